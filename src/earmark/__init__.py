@@ -1,0 +1,65 @@
+"""Train a sound classifier from a few labelled clips and many unlabelled ones.
+
+Names are imported on first use, so that `earmark --help` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from earmark.augmentations.gallery import augment as augment
+    from earmark.catalogue import list_components as list_components
+    from earmark.corpus.fetching import fetch as fetch
+    from earmark.corpus.inspection import inspect as inspect
+    from earmark.errors import EarmarkError as EarmarkError
+    from earmark.inference.demo import demo as demo
+    from earmark.inference.detect import detect as detect
+    from earmark.inference.distil import distil as distil
+    from earmark.inference.evaluate import evaluate as evaluate
+    from earmark.inference.export import export as export
+    from earmark.inference.predict import embed as embed
+    from earmark.inference.predict import predict as predict
+    from earmark.labelling.server import label as label
+    from earmark.labelling.suggest import suggest as suggest
+    from earmark.model.storage import load as load
+    from earmark.model.storage import save as save
+    from earmark.studies.compare import compare as compare
+    from earmark.studies.study import plan_study as plan_study
+    from earmark.studies.study import study as study
+    from earmark.training.train import train as train
+
+__version__ = "0.1.0"
+_HOMES = {
+    "EarmarkError": "errors",
+    "augment": "augmentations.gallery",
+    "compare": "studies.compare",
+    "demo": "inference.demo",
+    "detect": "inference.detect",
+    "distil": "inference.distil",
+    "embed": "inference.predict",
+    "evaluate": "inference.evaluate",
+    "export": "inference.export",
+    "fetch": "corpus.fetching",
+    "inspect": "corpus.inspection",
+    "label": "labelling.server",
+    "list_components": "catalogue",
+    "load": "model.storage",
+    "plan_study": "studies.study",
+    "predict": "inference.predict",
+    "save": "model.storage",
+    "study": "studies.study",
+    "suggest": "labelling.suggest",
+    "train": "training.train",
+}
+__all__ = list(_HOMES)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'earmark' has no attribute {name!r}")
+        return getattr(import_module(f"earmark.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,6 @@
+"""`python -m earmark`."""
+
+from earmark.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""Front ends: what turns waveforms (clips, samples) into a network's input (clips, bands, frames)."""
+
+import math
+from typing import Literal, Self
+
+import torch
+from torch import Tensor, nn
+
+from earmark.audio.spectra import MelLevels, below_peak, peak_normalised
+from earmark.components import Component, setting
+from earmark.hardware import full_precision
+
+RANGE_DB = 80
+
+
+class Features(Component, axis="features"):
+    """The settings of a front end."""
+
+    @property
+    def rows(self) -> int:
+        raise NotImplementedError
+
+    def fitted(self, rate: int, window: int) -> Self:
+        """These settings with every open one chosen for windows of `window` samples."""
+        return self
+
+    def build(self, rate: int) -> nn.Module:
+        raise NotImplementedError
+
+
+class LogMel(Features, name="log-mel"):
+    """Power in HTK mel bands from 0 Hz to Nyquist, in dB."""
+
+    bands: int = setting(64, "mel bands", ge=4, le=512)
+    fft_size: int | None = setting(None, "samples per frame; unset: about two hops", ge=16, le=32768)
+    hop: int | None = setting(None, "samples between frames; unset: whatever gives `frames`", ge=8, le=2**20)
+    frames: int | None = setting(None, "frames in a window; unset: 32 to 128, by its length", ge=2, le=10_000)
+    window: Literal["hann", "hamming"] = setting("hann", "the taper of each frame")
+    relative: bool = setting(True, "count dB down from the clip's peak, so that recording level does not matter")
+
+    @property
+    def rows(self) -> int:
+        return self.bands
+
+    def fitted(self, rate: int, window: int) -> Self:
+        seconds = window / rate
+        frames = self.frames or min(max(round(7 * math.sqrt(seconds)), 4), 16) * 8
+        hop = self.hop or min(max(math.ceil((window + 1) / frames), 8), 2**20)
+        return self.but(hop=hop, fft_size=self.fft_size or min(max(2 ** math.ceil(math.log2(1.5 * hop)), 256), 32768))
+
+    def build(self, rate: int) -> nn.Module:
+        assert self.fft_size and self.hop, "call fitted() first"
+        levels = MelLevels(rate, self.fft_size, self.hop, self.bands, window=self.window)
+        return _Relative(levels) if self.relative else levels
+
+
+class Mfcc(LogMel, name="mfcc"):
+    """The first coefficients of the log-mel's orthonormal cosine transform."""
+
+    coefficients: int = setting(20, "coefficients kept", ge=1)
+
+    def __post_init__(self) -> None:
+        self.ordered(("coefficients", "bands"))
+
+    @property
+    def rows(self) -> int:
+        return self.coefficients
+
+    def build(self, rate: int) -> nn.Module:
+        return nn.Sequential(super().build(rate), _Cosines(self.coefficients, self.bands))
+
+
+class _Relative(nn.Module):
+    def __init__(self, levels: MelLevels) -> None:
+        super().__init__()
+        self.levels = levels
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        return below_peak(self.levels(peak_normalised(waveforms)), RANGE_DB)
+
+
+class _Cosines(nn.Module):
+    basis: Tensor
+
+    def __init__(self, coefficients: int, bands: int) -> None:
+        super().__init__()
+        basis = torch.outer(torch.arange(coefficients), (torch.arange(bands) + 0.5) * math.pi / bands).cos()
+        self.register_buffer("basis", nn.functional.normalize(basis), persistent=False)
+
+    def forward(self, levels: Tensor) -> Tensor:
+        with full_precision(levels):
+            return self.basis @ levels

@@ -1,0 +1,55 @@
+"""A pool of augmentations, from which a view of a batch is drawn."""
+
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+import torch
+from torch import Generator, Tensor
+
+from earmark.augmentations.base import Augmentation
+from earmark.components import Settings, chosen, setting
+
+
+class Pool(Settings):
+    """The weak or the strong augmentations of a recipe."""
+
+    transforms: tuple[Annotated[Augmentation, chosen(Augmentation)], ...] = setting((), "augmentations", max_length=64)
+    pick: Literal["one", "all"] = setting("one", "each clip gets one transform at random, or all in turn")
+    probability: float = setting(1.0, "the chance that a transform picked for a clip is applied", ge=0, le=1)
+
+    @property
+    def needs_waveforms(self) -> bool:
+        return any(transform.domain == "waveform" for transform in self.transforms)
+
+    def view(
+        self,
+        features: Tensor,
+        *,
+        waveforms: Callable[[Tensor], Tensor],
+        front_end: Callable[[Tensor], Tensor],
+        rate: int,
+        generator: Generator,
+    ) -> Tensor:
+        """Augment clean `features`. Only the rows that draw a waveform transform are fetched and computed again."""
+        if not self.transforms:
+            return features
+        shape = (len(self.transforms), len(features))
+        drawn = torch.rand(shape, generator=generator, device=generator.device).cpu() < self.probability
+        if self.pick == "one":
+            picks = torch.randint(shape[0], shape[1:], generator=generator, device=generator.device).cpu()
+            drawn &= picks == torch.arange(shape[0])[:, None]
+
+        def applied(domain: str, clips: Tensor, drawn: Tensor) -> Tensor:
+            for transform, rows in zip(self.transforms, drawn, strict=True):
+                if transform.domain == domain and rows.all():
+                    clips = transform(clips, rate=rate, generator=generator)
+                elif transform.domain == domain and rows.any():
+                    at = rows.nonzero()[:, 0].to(clips.device, non_blocking=True)
+                    clips = clips.index_copy(0, at, transform(clips[at], rate=rate, generator=generator))
+            return clips
+
+        redone = drawn[[transform.domain == "waveform" for transform in self.transforms]].any(0).nonzero()[:, 0]
+        if len(redone):
+            fresh = front_end(applied("waveform", waveforms(redone), drawn[:, redone]))
+            features = features.index_copy(0, redone.to(features.device, non_blocking=True), fresh)
+        return applied("features", features, drawn)

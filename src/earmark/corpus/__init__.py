@@ -1,0 +1,1 @@
+"""Every kind of DATA becomes one table of clips."""

@@ -1,0 +1,104 @@
+"""Reading text, and writing files so that a kill never leaves half of one."""
+
+import hashlib
+import json
+import os
+import tomllib
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import charset_normalizer
+import filelock
+import platformdirs
+
+from earmark.errors import EarmarkError
+from earmark.limits import MAX_TABLE_BYTES, MAX_TOML_BYTES
+
+PathLike = str | os.PathLike[str]
+
+
+def cache_folder(*parts: str) -> Path:
+    """A folder of the cache, which `EARMARK_CACHE` moves."""
+    folder = Path(os.environ.get("EARMARK_CACHE") or platformdirs.user_cache_dir("earmark"), *parts).expanduser()
+    with writing(folder, "Set EARMARK_CACHE to a folder you can write to."):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def read_text(path: Path, limit: int = MAX_TABLE_BYTES) -> str:
+    """The text of a file in any encoding that editors and spreadsheets save."""
+    if not path.is_file():
+        raise EarmarkError(f"{path}: no such file.")
+    if path.stat().st_size > limit:
+        raise EarmarkError(f"{path} is larger than the limit of {limit // 2**20} MiB.")
+    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if text is None:
+        raise EarmarkError(f"{path} is not text. Save it as UTF-8.")
+    return str(text)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise EarmarkError(f"{path} is not valid TOML: {error}") from None
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+
+
+def fingerprint(*values: object) -> str:
+    """A short name that changes whenever any of the values does."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+@contextmanager
+def writing(path: Path, fix: str = "") -> Iterator[None]:
+    """Say which file a full disk or a read-only folder stopped."""
+    try:
+        yield
+    except OSError as error:
+        raise EarmarkError(f"Cannot write {path}: {error.strerror or error}. {fix}".strip()) from error
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Write beside `path`, then take its place in one step. `durable` also outlasts a power cut."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.draft")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                yield file
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    with replacing(path) as file:
+        file.write(encoded(content) if isinstance(content, str) else content)
+
+
+def encoded(text: str) -> bytes:
+    """UTF-8 that keeps the bytes of file names which are not."""
+    return text.encode(errors="surrogateescape")
+
+
+@contextmanager
+def exclusive(path: Path) -> Iterator[None]:
+    """Refuse at once if another run is writing `path`. A killed run leaves no lock behind."""
+    try:
+        lock = filelock.FileLock(cache_folder("locks") / fingerprint(path.resolve())).acquire(blocking=False)
+    except filelock.Timeout:
+        raise EarmarkError(f"Another earmark run is writing {path}. Wait for it, or choose another name.") from None
+    with lock:
+        yield

@@ -1,0 +1,1 @@
+"""Using a model: predict, evaluate, detect, export."""

@@ -1,0 +1,1 @@
+"""Choosing the clips most worth labelling, and the page that labels them."""

@@ -1,0 +1,13 @@
+"""Input past these limits is refused at once. All lie well above what users bring."""
+
+MIN_RATE = 1_000
+MAX_RATE = 768_000
+MAX_CHANNELS = 64
+MAX_WINDOW_SECONDS = 60
+MAX_CLASSES = 2_000
+MAX_TABLE_BYTES = 256 * 2**20
+MAX_TOML_BYTES = 2**20
+MAX_FOLDER_DEPTH = 64
+MAX_STUDY_RUNS = 20_000
+MAX_SYSTEMS = 200
+MAX_SUGGESTIONS = 10_000

@@ -1,0 +1,23 @@
+"""MixMatch (Berthelot and others, 2019), with cross-entropy on both parts as in Cances and others (2022)."""
+
+import torch
+from torch.nn.functional import cross_entropy
+
+from earmark.components import setting
+from earmark.methods.base import Batch, Losses, Ramped
+from earmark.methods.targets import logged, sharpened
+
+
+class MixMatch(Ramped, name="mixmatch"):
+    """Sharpened guesses over several weak views, then mixup among labelled and unlabelled clips."""
+
+    mixup: bool = setting(True, "train on mixtures of pairs of clips and of their targets")
+    views: int = setting(2, "weak views of each unlabelled clip (K)", ge=1, le=16)
+    temperature: float = setting(0.5, "below 1 sharpens the guesses (T)", gt=0)
+
+    def losses(self, batch: Batch) -> Losses:
+        views = [batch.unlabelled("weak") for _ in range(self.views)]
+        guesses = logged(sharpened(self.guess(*views), self.temperature), batch)
+        (x, y), (u, q) = self.mixed(batch, batch.labelled("weak"), (torch.cat(views), guesses.repeat(self.views, 1)))
+        on_x, on_u = self.logits(x, u)
+        return {"labelled": cross_entropy(on_x, y), "unlabelled": self.ramped(batch) * cross_entropy(on_u, q)}

@@ -1,0 +1,1 @@
+"""The saved classifier, its format, and metrics."""

@@ -1,0 +1,76 @@
+"""The parts of a model that are fitted to data without gradients."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from earmark.hardware import full_precision
+
+
+class Fitted(nn.Module):
+    """A module whose buffers take their shapes from the data, and so from the weights file when it is loaded."""
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        for name in self._buffers:
+            if prefix + name in state:
+                self._buffers[name] = torch.empty_like(state[prefix + name])
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+class Whitening(Fitted):
+    """One view standardised, reduced to its principal axes, slightly whitened, and given the length `share`."""
+
+    _AXES, _POWER = 128, 0.25
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.mean, self.scale, self.axes = (nn.Buffer(torch.zeros(0)) for _ in range(3))
+        self.share = nn.Buffer(torch.ones(()))
+
+    def fit(self, sample: Tensor) -> "Whitening":
+        self.mean, deviation = sample.mean(0), sample.std(0, correction=0)
+        self.scale = 1 / (deviation + 1e-3 * deviation.mean() + 1e-6)
+        rows = F.normalize((sample - self.mean) * self.scale)
+        count = min(self._AXES, max(len(rows) - 1, 1), rows.shape[1])
+        _, spread, axes = torch.svd_lowrank(rows, min(count + 10, *rows.shape))
+        self.axes = (axes[:, :count] / spread[:count].clamp_min(1e-2) ** self._POWER).contiguous()
+        return self
+
+    def forward(self, view: Tensor) -> Tensor:
+        return F.normalize((view - self.mean) * self.scale @ self.axes) * self.share
+
+
+class Projection(nn.Module):
+    """An embedder's raw output as features (clips, values, 1), each view whitened on its own."""
+
+    def __init__(self, views: Sequence[Whitening]) -> None:
+        super().__init__()
+        self.views = nn.ModuleList(views)
+
+    @property
+    def whitenings(self) -> list[Whitening]:
+        return [view for view in self.views if isinstance(view, Whitening)]
+
+    def forward(self, raw: Tensor) -> Tensor:
+        with full_precision(raw):
+            parts = raw.float().split([view.mean.shape[0] for view in self.whitenings], 1)
+            return torch.cat([view(part) for view, part in zip(self.views, parts, strict=True)], 1)[..., None]
+
+
+def kernel(embeddings: Tensor, landmarks: Tensor) -> Tensor:
+    """A Gaussian kernel between unit vectors."""
+    return (embeddings @ landmarks.T - 1).exp()
+
+
+class KernelHead(Fitted):
+    """Logits as a weighted sum of an embedding's likeness to some training clips."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.landmarks, self.weights = nn.Buffer(torch.zeros(0)), nn.Buffer(torch.zeros(0))
+
+    def forward(self, embeddings: Tensor) -> Tensor:
+        return kernel(F.normalize(embeddings), self.landmarks) @ self.weights

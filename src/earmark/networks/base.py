@@ -1,0 +1,52 @@
+"""What every network shares."""
+
+import torch
+from torch import Tensor, nn
+
+from earmark.components import Component
+from earmark.hardware import full_precision
+
+
+class Net(nn.Module):
+    """A `body` that makes one embedding per clip, and a `head` that turns embeddings into float32 logits."""
+
+    def __init__(self, body: nn.Module, head: nn.Module) -> None:
+        super().__init__()
+        self.body, self.head = body, head
+
+    def forward(self, features: Tensor) -> Tensor:
+        embeddings = self.body(features).float()
+        with full_precision(embeddings):
+            return self.head(embeddings)
+
+
+class Network(Component, axis="network"):
+    """The settings of a network."""
+
+    def build(self, bands: int, classes: int) -> Net:
+        """A newly initialised network for features (clips, `bands`, any number of frames)."""
+        raise NotImplementedError
+
+
+class AsImage(nn.Module):
+    """(clips, bands, frames) as one-channel pictures whose strides make convolutions run channels-last."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features.contiguous().unsqueeze(-1).permute(0, 3, 1, 2)
+
+
+class GlobalAverage(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.permute(0, 2, 3, 1).flatten(1, 2).mean(1, dtype=torch.float32)
+
+
+def conv_bn(inputs: int, outputs: int, size: int = 3, stride: int = 1, groups: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
+
+
+def fold_batch_norms(module: nn.Module) -> None:
+    """For prediction only: merge each batch-norm into the convolution before it, in place."""
+    for pair in list(module.modules()):
+        if isinstance(pair, nn.Sequential) and list(map(type, pair)) == [nn.Conv2d, nn.BatchNorm2d]:
+            pair[0], pair[1] = nn.utils.fuse_conv_bn_eval(*pair.eval()), nn.Identity()

@@ -1,0 +1,21 @@
+"""The head that the papers' methods train on an encoder's embeddings."""
+
+from torch import Tensor, nn
+
+from earmark.components import setting
+from earmark.networks.base import Net, Network
+
+
+class Mlp(Network, name="mlp"):
+    """The mean over frames, batch-normalised, then one hidden layer."""
+
+    hidden: int = setting(256, "units of the hidden layer", ge=1, le=8192)
+
+    def build(self, bands: int, classes: int) -> Net:
+        body = nn.Sequential(_MeanOverFrames(), nn.BatchNorm1d(bands), nn.Linear(bands, self.hidden), nn.GELU())
+        return Net(body, nn.Linear(self.hidden, classes))
+
+
+class _MeanOverFrames(nn.Module):
+    def forward(self, features: Tensor) -> Tensor:
+        return features.mean(2)

@@ -1,0 +1,53 @@
+"""`earmark compare`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from earmark.errors import EarmarkError
+from earmark.files import PathLike
+from earmark.progress import log
+from earmark.studies.statistics import Comparison, compare_scores
+from earmark.tables import Row, find_table, is_number
+
+_CASE_COLUMNS = {"", "case", "class", "label", "fold", "seed", "run", "id", "dataset", "subject", "name", "year"}
+_SUMMARY_ROWS = {"mean", "average", "avg", "total", "sum", "median", "std", "sd", "macro avg", "weighted avg"}
+
+
+def compare(
+    table: PathLike | Mapping[str, Sequence[float]],
+    *,
+    control: str | None = None,
+    alpha: float = 0.05,
+    lower_is_better: bool = False,
+) -> Comparison:
+    """Test whether systems differ, from a table with one row per case and one column per system."""
+    scores = table if isinstance(table, Mapping) else read_scores(Path(table))
+    if control is not None and control not in scores:
+        control = next((name for name in scores if name.casefold() == control.casefold()), control)
+    return compare_scores(scores, control=control, alpha=alpha, lower_is_better=lower_is_better)
+
+
+def read_scores(path: Path) -> dict[str, list[float]]:
+    header, rows = find_table(path, _heads_scores, "a header row naming two systems or more, above rows of scores")
+    columns = [header[0], *filter(None, header[1:])]
+    while columns and _names_cases(columns[0], rows):
+        naming = columns.pop(0)
+        for row in [row for row in rows if row[naming].casefold() in _SUMMARY_ROWS]:
+            log.warning("%s is a summary, not a case, and was left out.", row.where)
+            rows.remove(row)
+    if len(columns) < 2:
+        raise EarmarkError(f"{path} needs two columns of scores or more, and has {len(columns)}.")
+    return {name: [row.number(name) for row in rows] for name in columns}
+
+
+def _heads_scores(cells: list[str], below: list[list[str]]) -> bool:
+    """The last line before the scores start that names nearly as many columns as they fill."""
+    scores = [cell for cell in below[0] if is_number(cell.removesuffix("%").strip())] if below else []
+    named = sum(map(bool, cells))
+    return len(scores) >= 2 and named >= max(sum(map(bool, below[0])) - 1, 2) and len(cells) >= len(scores)
+
+
+def _names_cases(column: str, rows: list[Row]) -> bool:
+    cells = [row[column].removesuffix("%").strip() for row in rows]
+    counts_up = any(cells == [str(first + number) for number in range(len(cells))] for first in (0, 1))
+    return column.casefold() in _CASE_COLUMNS or counts_up or 2 * sum(map(is_number, cells)) < len(cells)

@@ -1,0 +1,51 @@
+"""How long runs will take here, from a few timed steps on a few clips."""
+
+import logging
+import statistics
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from earmark.corpus.clips import Corpus
+from earmark.hardware import pick_device
+from earmark.progress import quietly, showing, track
+from earmark.studies.runs import Run
+from earmark.training.fitting import fit
+
+_CLIPS, _STEPS = 16, 5
+
+
+def estimate_seconds(runs: Sequence[Run], device: str) -> list[float]:
+    """One trial for each kind of step."""
+    kinds = [_kind(run) for run in runs]
+    examples = dict(zip(kinds, runs, strict=True))
+    trials = {kind: _trial(run, pick_device(device)) for kind, run in track(examples.items(), "Timing", len(examples))}
+    return [
+        trials[kind] * (run.steps or len(run.train) + len(run.fold.test)) for kind, run in zip(kinds, runs, strict=True)
+    ]
+
+
+def _kind(run: Run) -> str:
+    free = ("steps", "epochs", "learning_rate", "weight_decay", "warm_up")
+    return repr({key: value for key, value in run.recipe.outcome_spec().items() if key not in free})
+
+
+def _trial(run: Run, device: torch.device) -> float:
+    """Seconds for each step or, for a recipe with no steps, for each clip."""
+    firsts = {clip.label: clip for clip in run.train}
+    clips = list(dict.fromkeys([*firsts.values(), *run.train[:: max(len(run.train) // _CLIPS, 1)]]))
+    steps: list[float] = []
+
+    def timing(items: Iterable[Any], what: str, total: int) -> Iterator[Any]:
+        for item in items:
+            start = time.perf_counter()
+            yield item
+            steps.extend([time.perf_counter() - start] if what == "Training" else [])
+
+    start = time.perf_counter()
+    with quietly(logging.ERROR), showing(timing):
+        fit(Corpus(Path(str(run)), clips), run.recipe.but(steps=_STEPS), run.seed, device)
+    return statistics.median(steps) if steps else (time.perf_counter() - start) / len(clips)

@@ -1,0 +1,79 @@
+"""The one training loop. It owns the optimiser, schedule, precision, logging and checkpoints."""
+
+import math
+import time
+
+import torch
+from torch import Tensor, nn
+
+from earmark.errors import EarmarkError
+from earmark.hardware import autocast
+from earmark.methods import Method
+from earmark.networks.encoders import Embedder
+from earmark.progress import track
+from earmark.training.batches import Batches, Step
+from earmark.training.checkpoints import Checkpoint, History
+from earmark.training.recipe import Recipe
+
+_LOG_POINTS, _MOST_STEPS_UNLOGGED = 50, 100
+
+
+def run(method: Method, batches: Batches, checkpoint: Checkpoint | None = None) -> History:
+    """Train `method` in place. Values leave the device only when a line of the history is due."""
+    recipe, device, steps = batches.recipe, batches.bank.device, batches.steps
+    method.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    optimiser = _optimiser(method, recipe)
+    history = checkpoint.restore(method, optimiser) if checkpoint else []
+    first = history[-1]["step"] if history else 0
+    interval = min(math.ceil(steps / _LOG_POINTS), _MOST_STEPS_UNLOGGED)
+    pending: dict[str, list[Tensor]] = {}
+    saved_at = time.monotonic()
+
+    for step in track(range(first, steps), "Training", steps - first):
+        batch = Step(batches, step)
+        _seed_dropout(device, int(batch.random.integers(2**62)))
+        for group in optimiser.param_groups:
+            group["lr"] = group["share"] * learning_rate(recipe, step, steps)
+        with autocast(device, recipe.precision):
+            losses = method.losses(batch)
+        total = torch.stack(list(losses.values())).sum()
+        total.backward()
+        optimiser.step()
+        optimiser.zero_grad()
+        method.after_step(batch)
+
+        for name, value in {"loss": total, **losses, **batch.logged}.items():
+            pending.setdefault(name, []).append(value.detach())
+        if (step + 1) % interval == 0 or step + 1 == steps:
+            line = {name: torch.stack(values).double().mean(0).tolist() for name, values in pending.items()}
+            if not math.isfinite(line["loss"]):
+                raise EarmarkError(f"The loss stopped being finite by step {step + 1}. Lower learning_rate.")
+            history.append({"step": step + 1, **line})
+            pending.clear()
+            if checkpoint and time.monotonic() - saved_at >= recipe.checkpoint_seconds:
+                checkpoint.save(method, optimiser, history)
+                saved_at = time.monotonic()
+    return history
+
+
+def learning_rate(recipe: Recipe, step: int, steps: int) -> float:
+    """A linear rise over the warm-up, then half a cosine down to zero."""
+    rising = int(recipe.warm_up * steps)
+    if step < rising:
+        return recipe.learning_rate * (step + 1) / rising
+    return recipe.learning_rate * (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+
+
+def _optimiser(method: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    pretrained = {weight for part in method.modules() if isinstance(part, Embedder) for weight in part.parameters()}
+    weights = [weight for weight in method.parameters() if weight.requires_grad]
+    groups = [
+        {"params": [weight for weight in weights if weight not in pretrained], "share": 1.0},
+        {"params": [weight for weight in weights if weight in pretrained], "share": recipe.encoder_rate_share},
+    ]
+    return torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+
+
+def _seed_dropout(device: torch.device, seed: int) -> None:
+    generator = torch.cuda.default_generators[device.index or 0] if device.type == "cuda" else torch.default_generator
+    generator.manual_seed(seed)
