@@ -1,0 +1,90 @@
+"""The default recipe's accuracy and calibration, and the worth of `suggest`. Every fold is held out in turn."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+import earmark
+from benchmarks.common import LABELS_PER_CLASS, splits, with_few_labels, with_labels_of
+from earmark.corpus.cache import decode
+from earmark.model.metrics import calibration_error
+from earmark.training.bank import Bank
+from earmark.training.embeddings import EmbeddingCache
+from earmark.training.material import Material
+
+_STRANGERS = {"esc10": "fsdd", "fsdd": "urbansound8k-two-folds", "urbansound8k-two-folds": "fsdd"}
+
+
+def judged(model, test):
+    """Each test clip's correctness, confidence and familiarity: `predict`, but through the embedding cache."""
+    sounds = decode(test, model.rate)
+    material = Material(sounds, model.rate, model.window, [False] * len(sounds))
+    embedder, projection = model.front_end
+    cache = EmbeddingCache(embedder, model.window, torch.device("cpu"), "auto")
+    keys = [material.window_key(window) for window in range(len(material.owners))]
+    cache.fill(keys, material.waveforms)
+    embeddings = Bank(material, projection, torch.device("cpu"), 0).pooled(projection(cache.read(keys))[..., 0])
+    confidence, guesses = model.probabilities(embeddings).max(1)
+    right = [model.classes[guess] == sound.clip.label for guess, sound in zip(guesses, sounds, strict=True)]
+    return np.array([right, confidence, model.novelty(embeddings)], float)
+
+
+def _skewed(pool, test, seed):
+    """Classes shrunk geometrically in a random order, the last one ten times."""
+    random = np.random.default_rng(seed)
+    names = random.permutation(sorted({clip.label for clip in pool.clips}))
+    share = {name: 10 ** (-rank / (len(names) - 1)) for rank, name in enumerate(names)}
+
+    def thinned(corpus):
+        own = {name: [clip for clip in corpus.clips if clip.label == name] for name in names}
+        kept = (own[n][at] for n in names for at in random.permutation(len(own[n]))[: round(share[n] * len(own[n]))])
+        return corpus.having(kept)
+
+    return thinned(pool), thinned(test)
+
+
+def default_recipe(data, scratch):
+    yield "data", "labels a class", "pool", "accuracy (%)", "labels only (%)", "calibration error"
+    for name, usual in LABELS_PER_CLASS.items():
+        folds, strangers = list(splits(data, name)), next(splits(data, _STRANGERS[name]))[0].clips
+        cases = [*((count, "plain") for count in sorted({1, 3, usual, 10})), (3, "skew 10"), (3, "a third foreign")]
+        for count, kind in cases:
+            full, alone = [], []
+            for seed, (pool, test) in enumerate(folds * (3 if len(folds) < 5 else 1), 100):
+                pool, test = _skewed(pool, test, seed) if kind == "skew 10" else (pool, test)
+                clips = with_few_labels(pool, count, seed).clips
+                labelled = [clip for clip in clips if clip.label]
+                if kind == "a third foreign":
+                    drawn = np.random.default_rng(0).permutation(len(strangers))[: (len(clips) - len(labelled)) // 2]
+                    clips = clips[:] + [replace(strangers[at], label="") for at in drawn]
+                full.append(judged(earmark.train(pool.having(clips)), test))
+                alone.append(judged(earmark.train(pool.having(labelled)), test))
+            right, confidence, _ = np.hstack(full)
+            yield (
+                name,
+                count,
+                kind,
+                100 * right.mean(),
+                100 * np.hstack(alone)[0].mean(),
+                calibration_error(confidence, right),
+            )
+
+
+def labelling(data, scratch):
+    yield "data", "30 suggested (%)", "30 at random (%)", "swaps among the top 15% (%)"
+    for name in LABELS_PER_CLASS:
+        suggested, drawn, caught, folds = [], [], [], list(splits(data, name))
+        for seed, (pool, test) in enumerate(folds * (3 if len(folds) < 5 else 1)):
+            random = np.random.default_rng(seed)
+            picks = earmark.suggest(with_labels_of(pool, []), 30, seed=seed).clips
+            chance = [pool.clips[at] for at in random.permutation(len(pool.clips))[:30]]
+            for scores, known in [(suggested, picks), (drawn, chance)]:
+                scores.append(judged(earmark.train(with_labels_of(pool, known)), test)[0].mean())
+            classes, clips = sorted({clip.label for clip in pool.clips}), list(pool.clips)
+            swapped = random.permutation(len(clips))[: len(clips) // 10]
+            for at in swapped:
+                clips[at] = replace(clips[at], label=str(random.choice([c for c in classes if c != clips[at].label])))
+            top = {s.clip.path for s in earmark.suggest(pool.having(clips), 0).suspects[: len(clips) * 15 // 100]}
+            caught.append(np.mean([clips[at].path in top for at in swapped]))
+        yield name, *(100 * float(np.mean(each)) for each in (suggested, drawn, caught))

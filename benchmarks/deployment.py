@@ -1,0 +1,139 @@
+"""Prediction and detection: speed, memory, false alarms, and the distilled model."""
+
+import os
+import resource
+import subprocess
+import sys
+
+import numpy as np
+import soundfile
+import torch
+
+import earmark
+from benchmarks.accuracy import judged
+from benchmarks.common import LABELS_PER_CLASS, command, seconds, splits, with_few_labels
+from earmark.audio.decode import read
+from earmark.corpus.synthetic import coloured_noise
+from earmark.inference.scoring import UNSURE_BELOW
+
+RATE = 16000
+
+
+def peak_mb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def _trained(data, name, out):
+    pool, test = next(splits(data, name))
+    earmark.train(pool := with_few_labels(pool, 3, 0), out)
+    return pool, test
+
+
+def prediction(data, scratch):
+    from transformers import AutoModel, WhisperFeatureExtractor
+
+    yield "what", "beside", "theirs (s)", "earmark (s)"
+    pool, test = _trained(data, "esc10", model := scratch / "model")
+    paths = [clip.path for clip in pool.clips + test.clips]
+    encoder, features = AutoModel.from_pretrained("openai/whisper-base").encoder, WhisperFeatureExtractor()
+
+    @torch.no_grad()
+    def usual():
+        encoder(
+            features([read(path, RATE) for path in paths[:8]], sampling_rate=RATE, return_tensors="pt").input_features
+        )
+
+    theirs = seconds(usual, 2) * len(paths) / 8
+    yield (
+        "`predict`, 400 clips",
+        "transformers, Whisper alone, scaled from 8",
+        theirs,
+        seconds(lambda: command("predict", model, *paths)),
+    )
+    importing = seconds(lambda: subprocess.run([sys.executable, "-c", "import torch"], check=True), 3)
+    yield "`predict`, one clip", "importing torch", importing, seconds(lambda: command("predict", model, paths[0]), 3)
+
+
+def _soundscape(path, clips, seed):
+    """Ten minutes of faint noise with a clip every 30 s or so. Returns each clip's start, end and label."""
+    random, planted = np.random.default_rng(seed), []
+    samples = 1e-3 * coloured_noise(random, 600 * RATE, RATE, seed % 3, 35)
+    for slot, at in enumerate(random.permutation(len(clips))[:20]):
+        sound, start = read(clips[at].path, RATE), int((30 * slot + random.uniform(5, 17)) * RATE)
+        samples[start : start + len(sound)] += sound
+        planted.append((start / RATE, (start + len(sound)) / RATE, clips[at].label))
+    soundfile.write(path, samples, RATE, "FLOAT")
+    return planted
+
+
+def detection(data, scratch):
+    yield (
+        "ESC-10 fold",
+        "found of 20",
+        "events in the quiet",
+        "further wrong events",
+        "times real time",
+        "known kept (%)",
+        "unseen rejected (%)",
+    )
+    for seed, (pool, test) in enumerate(splits(data, "esc10")):
+        few, planted = with_few_labels(pool, 3, seed), _soundscape(scratch / "a.wav", test.clips, seed)
+        model, events = earmark.train(few), []
+        taken = seconds(lambda model=model, events=events: events.extend(earmark.detect(model, scratch / "a.wav")))
+        meets = np.array([[e.start < end and e.end > start for start, end, _ in planted] for e in events])
+        right = meets & np.equal.outer([e.label for e in events], [label for *_, label in planted])
+        unseen = model.classes[seed::5] + model.classes[seed + 1 :: 5][:1]
+        narrow = earmark.train(
+            pool.having(f for f, c in zip(few.clips, pool.clips, strict=True) if c.label not in unseen)
+        )
+        _, confidence, familiar = judged(narrow, test)
+        sure, is_new = (confidence >= UNSURE_BELOW) * familiar, np.isin([clip.label for clip in test.clips], unseen)
+        counts = right.any(0).sum(), (~meets.any(1)).sum(), (meets.any(1) & ~right.any(1)).sum()
+        yield (
+            seed + 1,
+            *counts,
+            round(600 / taken),
+            round(100 * sure[~is_new].mean()),
+            round(100 - 100 * sure[is_new].mean()),
+        )
+
+
+def memory(data, scratch):
+    yield "hours of audio, compact model", "peak memory (MB)", "times real time"
+    pool, test = next(splits(data, "esc10"))
+    earmark.train(pool, scratch / "model", method="supervised", settings={"steps": 300})
+    _soundscape(scratch / "part.wav", test.clips, 0)
+    part = soundfile.read(scratch / "part.wav")[0].clip(-1, 1)
+    for hours in (1, 10):
+        with soundfile.SoundFile(scratch / "long.wav", "w", RATE, 1) as file:
+            for _ in range(6 * hours):
+                file.write(part)
+        words = ["-m", "earmark", "detect", scratch / "model", scratch / "long.wav", "--out", scratch / "events.csv"]
+        # A small go-between, since a child's peak starts from its parent's size.
+        watch = "import subprocess as s, sys, resource as r; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
+        peaks = []
+        run = [sys.executable, "-c", watch, sys.executable, *words]
+        taken = seconds(
+            lambda run=run, peaks=peaks: peaks.append(subprocess.check_output(run, stderr=subprocess.DEVNULL))
+        )
+        yield hours, int(peaks[0]) // 1024, round(3600 * hours / taken)
+
+
+def distillation(data, scratch):
+    yield "data", "fold", "teacher (%)", "student (%)", "size (MB)", "seconds"
+    for name in ("fsdd", "esc10"):
+        for seed, (pool, test) in enumerate(splits(data, name)):
+            teacher, out = (
+                earmark.train(few := with_few_labels(pool, LABELS_PER_CLASS[name], seed)),
+                scratch / f"{name}{seed}",
+            )
+            taken = seconds(lambda teacher=teacher, few=few, out=out: earmark.distil(teacher, few, out))
+            size = sum(map(os.path.getsize, out.iterdir())) / 1e6
+            yield (
+                name,
+                seed + 1,
+                100 * judged(teacher, test)[0].mean(),
+                100 * earmark.evaluate(out, test).accuracy,
+                size,
+                round(taken),
+            )

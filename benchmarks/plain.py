@@ -1,0 +1,94 @@
+"""The baselines: the same network and losses, in eager float32, written the usual way."""
+
+import random
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+from earmark.audio.spectra import mel_filters
+from earmark.networks import Network
+
+FILTERS, TAPER = mel_filters(44100, 2048, 64), torch.hann_window(2048)
+
+
+def network(device):
+    _, (convolution, pool, relu), *rest = Network.create("wrn28-2").build(64, 10).body
+    return nn.Sequential(nn.Unflatten(1, (1, 64)), convolution, relu, pool, *rest, nn.Linear(128, 10)).to(device)
+
+
+def log_mel(clip):
+    power = torch.stft(clip, 2048, 512, window=TAPER, return_complex=True).abs() ** 2
+    return 10 * (FILTERS.T @ power).clamp_min(1e-10).log10()
+
+
+def weak_view(clip):
+    kind, size = random.choice(["occlusion", "speed", "cutout", None, None, None]), len(clip)
+    if kind == "occlusion":
+        clip = clip.clone()
+        clip[(start := random.randrange(size * 3 // 4)) : start + random.randrange(size // 4)] = 0
+    if kind == "speed":
+        clip = F.interpolate(clip[None, None], int(size * random.uniform(0.5, 1.5)))[0, 0]
+        clip = F.pad(clip, (0, size - len(clip)))
+    levels = log_mel(clip)
+    if kind == "cutout":
+        levels[random.randrange(32) :][:19, random.randrange(215) :][:, :129] = -80
+    return levels
+
+
+def stepper(nets, loss):
+    adam = torch.optim.Adam([weight for net in nets for weight in net.parameters()], foreach=False)
+
+    def step():
+        adam.zero_grad()
+        (total := loss()).backward()
+        adam.step()
+        return total.item()
+
+    return step
+
+
+def supervised(clips, labels, device):
+    net, levels = network(device), torch.stack([log_mel(clip) for clip in clips]).to(device)
+    return stepper([net], lambda: F.cross_entropy(net(levels), labels.to(device)))
+
+
+def mixmatch(clips, labels, device):
+    net, half = network(device), len(clips) // 2
+
+    def loss():
+        x, *views = (
+            torch.stack([weak_view(c) for c in part]).to(device) for part in (clips[:half], *[clips[half:]] * 2)
+        )
+        with torch.no_grad():
+            guess = F.normalize(sum(net(view).softmax(1) for view in views) ** 2, p=1)
+        inputs, targets = torch.cat([x, *views]), torch.cat([F.one_hot(labels[:half], 10).to(device), guess, guess])
+        partners, weight = torch.randperm(len(inputs)), random.betavariate(0.75, 0.75)
+        inputs, targets = (each.lerp(each[partners], min(weight, 1 - weight)) for each in (inputs, targets))
+        return F.cross_entropy(net(inputs[:half]), targets[:half]) + F.cross_entropy(net(inputs[half:]), targets[half:])
+
+    return stepper([net], loss)
+
+
+def deep_co_training(clips, labels, device):
+    nets, half = [network(device), network(device)], len(clips) // 2
+    x, u = torch.stack([log_mel(clip) for clip in clips]).to(device).split(half)
+    y = labels[:half].to(device)
+
+    def fgsm(net, inputs, targets):
+        inputs = inputs.clone().requires_grad_()
+        F.cross_entropy(net.eval()(inputs), targets).backward()
+        net.train().zero_grad()
+        return (inputs + 0.02 * inputs.grad.sign()).detach()
+
+    def loss():
+        on_x, on_u = ([net(part) for net in nets] for part in (x, u))
+        total = sum(F.cross_entropy(logits, y) for logits in on_x)
+        middle = (on_u[0].softmax(1) + on_u[1].softmax(1)).log() - 0.693
+        total += sum(F.kl_div(middle, logits.softmax(1), reduction="batchmean") for logits in on_u) / 2
+        for own, (net, other) in enumerate([nets, nets[::-1]]):
+            for part, clean, targets in [(x, on_x[own], y), (u, on_u[own], on_u[own].argmax(1))]:
+                total += F.cross_entropy(other(fgsm(net, part, targets)), clean.softmax(1).detach()) / 4
+        return total
+
+    return stepper(nets, loss)

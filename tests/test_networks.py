@@ -1,0 +1,51 @@
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from earmark.networks import Network
+from earmark.networks.base import fold_batch_norms
+
+PUBLISHED = {  # with one input channel, and with three as in Cheifa's Tables 4.1 and 4.2
+    "wrn28-2": (1_471_978, 1_472_554),
+    "wrn28-4": (5_876_682, 5_877_834),
+    "wrn28-8": (23_484_298, 23_486_602),
+    "resnet18": (11_175_370, 11_181_642),
+    "resnet34": (21_283_530, 21_289_802),
+    "resnet50": (23_522_250, 23_528_522),
+}
+
+
+def size(module):
+    return sum(weight.numel() for weight in module.parameters())
+
+
+def build(name):
+    return Network.create(name).build(64, 10)
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_residual_parameter_counts(name):
+    net = build(name)
+    first = next(layer for layer in net.modules() if isinstance(layer, nn.Conv2d))
+    assert (size(net), size(net) + 2 * size(first)) == PUBLISHED[name]
+
+
+def test_other_parameter_counts():
+    assert size(build("mobilenet-v1")) == 4_266_250
+    assert size(build("vgg")) == pytest.approx(14.9e6, rel=0.005)
+    # The usual 5,288,548, less 990 classes and two input channels.
+    assert size(build("efficientnet-b0")) == 5_288_548 - 990 * 1281 - 2 * 32 * 9
+
+
+@pytest.mark.parametrize("name", Network.registry)
+def test_any_clip_length_and_folded_batch_norm(name, device):
+    torch.manual_seed(0)
+    net = build(name).to(device)
+    for frames in (1, 7, 45):
+        clips = torch.randn(2, 64, frames, device=device) * 20 - 40
+        assert net(clips).shape == (2, 10) and net(clips).isfinite().all()
+    folded = copy.deepcopy(net.eval())
+    fold_batch_norms(folded)
+    torch.testing.assert_close(folded(clips), net(clips), atol=1e-3, rtol=1e-2)
