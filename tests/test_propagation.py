@@ -43,7 +43,7 @@ def test_neighbours_match_an_exact_search(size, recall):
 @pytest.mark.parametrize("sizes", [[150] * 2, [30] * 50, [300, 100, 30, 20, 10]])
 def test_unlabelled_points_help(sizes):
     torch.manual_seed(0)
-    points, truth = blobs(sizes, 0.25 if len(sizes) < 50 else 0.17)
+    points, truth = blobs(sizes, {2: 0.45, 5: 0.25, 50: 0.17}[len(sizes)])
     labels = few(truth, 2)
     propagation = Propagation(points, labels, len(sizes))
     with_them, alone = (

@@ -35,10 +35,10 @@ def test_the_papers_settings(name, method, layout, expected):
 
 
 def test_an_epoch_is_a_pass_over_the_longer_stream():
-    assert schedule(recipe("jain2023"), 32, 288) == (30, 300 * 10)
-    assert schedule(recipe("cheifa2022"), 256, 64) == (80, 100 * 4)
-    assert schedule(recipe("cheifa2022", "method=supervised"), 320, 0) == (64, 500)
-    assert schedule(recipe("scratch", "method=supervised", "batch_size=10", "epochs=2"), 30, 0) == (10, 6)
+    assert schedule(recipe("jain2023"), 32, 288) == (30, 30, 300 * 10)
+    assert schedule(recipe("cheifa2022"), 256, 64) == (80, 20, 100 * 4)
+    assert schedule(recipe("cheifa2022", "method=supervised"), 320, 0) == (64, 0, 500)
+    assert schedule(recipe("scratch", "method=supervised", "batch_size=10", "epochs=2"), 30, 0) == (10, 0, 6)
 
 
 def test_ways_to_write_a_setting():

@@ -34,7 +34,7 @@ class LogMel(Features, name="log-mel"):
     bands: int = setting(64, "mel bands", ge=4, le=512)
     fft_size: int | None = setting(None, "samples per frame; unset: about two hops", ge=16, le=32768)
     hop: int | None = setting(None, "samples between frames; unset: whatever gives `frames`", ge=8, le=2**20)
-    frames: int | None = setting(None, "frames in a window; unset: 32 to 128, by its length", ge=2, le=10_000)
+    frames: int | None = setting(None, "frames in a window; unset: 32 to 192, by its length", ge=2, le=10_000)
     window: Literal["hann", "hamming"] = setting("hann", "the taper of each frame")
     relative: bool = setting(True, "count dB down from the clip's peak, so that recording level does not matter")
 
@@ -44,7 +44,7 @@ class LogMel(Features, name="log-mel"):
 
     def fitted(self, rate: int, window: int) -> Self:
         seconds = window / rate
-        frames = self.frames or min(max(round(7 * math.sqrt(seconds)), 4), 16) * 8
+        frames = self.frames or min(max(round(7.5 * seconds**0.72), 4), 24) * 8
         hop = self.hop or min(max(math.ceil((window + 1) / frames), 8), 2**20)
         return self.but(hop=hop, fft_size=self.fft_size or min(max(2 ** math.ceil(math.log2(1.5 * hop)), 256), 32768))
 

@@ -54,7 +54,7 @@ class NoiseFloor(Augmentation, name="noise-floor"):
     """A steady hiss or rumble covers the quiet parts."""
 
     domain = "features"
-    min_depth_db: float = setting(30.0, "least distance of the floor below the clip's peak", ge=0)
+    min_depth_db: float = setting(28.0, "least distance of the floor below the clip's peak", ge=0)
     max_depth_db: float = setting(110.0, "greatest distance of the floor below the clip's peak", ge=0)
     max_tilt_db: float = setting(10.0, "greatest rise or fall of the floor from the middle band to the edges", ge=0)
 

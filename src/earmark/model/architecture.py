@@ -51,8 +51,8 @@ class Encoding(nn.Module):
         return self.embedder.eval()(waveforms[:, 0])[..., None]
 
 
-def on_encoder(embedder: Embedder, net: Net) -> Net:
-    return Net(nn.Sequential(Encoding(embedder), net.body), net.head)
+def on_encoder(embedder: Embedder, bands: int, net: Net) -> Net:
+    return Net(nn.Sequential(Encoding(embedder), nn.BatchNorm1d(bands), net.body), net.head)
 
 
 def rebuilt(front: Spec, network: Spec | None, rate: int, window: int, classes: int) -> tuple[FrontEnd, Net]:
@@ -67,4 +67,4 @@ def rebuilt(front: Spec, network: Spec | None, rate: int, window: int, classes: 
     embedder, bands = Embedder(front["encoders"]), front["bands"]
     if front["kind"] == "frozen":
         return frozen(embedder, Projection([Whitening() for _ in range(front["views"])]), bands), net(bands)
-    return fine_tuned(embedder, bands), on_encoder(embedder, net(bands))
+    return fine_tuned(embedder, bands), on_encoder(embedder, bands, net(bands))

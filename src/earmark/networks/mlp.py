@@ -7,12 +7,12 @@ from earmark.networks.base import Net, Network
 
 
 class Mlp(Network, name="mlp"):
-    """The mean over frames, batch-normalised, then one hidden layer."""
+    """The mean over frames, normalised, then one hidden layer."""
 
     hidden: int = setting(256, "units of the hidden layer", ge=1, le=8192)
 
     def build(self, bands: int, classes: int) -> Net:
-        body = nn.Sequential(_MeanOverFrames(), nn.BatchNorm1d(bands), nn.Linear(bands, self.hidden), nn.GELU())
+        body = nn.Sequential(_MeanOverFrames(), nn.LayerNorm(bands), nn.Linear(bands, self.hidden), nn.GELU())
         return Net(body, nn.Linear(self.hidden, classes))
 
 

@@ -74,7 +74,7 @@ def plan_runs(design: Design, systems: list[System], folds: list[Fold], content:
 
 def _steps(recipe: Recipe, clips: list[Clip]) -> int:
     labelled = sum(bool(clip.label) for clip in clips)
-    return schedule(recipe, labelled, len(clips) - labelled)[1] if recipe.method else 0
+    return schedule(recipe, labelled, len(clips) - labelled)[-1] if recipe.method else 0
 
 
 def _at_equal_steps(peers: list[System], train: list[Clip]) -> list[Recipe]:

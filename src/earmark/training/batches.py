@@ -36,23 +36,24 @@ class Batches:
         self.bank, self.targets, self.recipe, self.seed = bank, targets.to(bank.device), recipe, seed
         known = targets.any(1).numpy()
         labelled, unlabelled = np.flatnonzero(known), np.flatnonzero(~known)
-        size, self.steps = schedule(recipe, len(labelled), len(unlabelled))
+        size, rest, self.steps = schedule(recipe, len(labelled), len(unlabelled))
         if recipe.method.uses_unlabelled and not len(unlabelled):
             log.info("There are no unlabelled clips, so the labelled ones stand in for them.")
             unlabelled = labelled
         self.labelled = functools.cache(lambda stream: Stream(labelled, size, seed, 1, stream))
-        self.unlabelled = Stream(unlabelled, recipe.batch_size - size, seed, 2)
+        self.unlabelled = Stream(unlabelled, rest, seed, 2)
 
 
-def schedule(recipe: Recipe, labelled: int, unlabelled: int) -> tuple[int, int]:
-    """The labelled clips in a batch, and the steps of the run. An epoch is one pass over the longer stream."""
-    size, passes = recipe.batch_size, labelled / recipe.batch_size
+def schedule(recipe: Recipe, labelled: int, unlabelled: int) -> tuple[int, int, int]:
+    """The labelled and unlabelled clips in a batch, and the steps. An epoch is one pass over the longer stream."""
+    size, rest, passes = recipe.batch_size, 0, labelled / recipe.batch_size
     if recipe.method and recipe.method.uses_unlabelled:
         unlabelled = unlabelled or labelled
         share = recipe.labelled_batch_share or labelled / (labelled + unlabelled)
-        size = min(max(round(share * size), 1), size - 1)
-        passes = max(labelled / size, unlabelled / (recipe.batch_size - size))
-    return size, recipe.steps or recipe.epochs * math.ceil(passes)
+        rest = max(size - max(round(share * size), 1), 2)  # batch-norm needs two clips to guess on
+        size = max(size - rest, 1)
+        passes = max(labelled / size, unlabelled / rest)
+    return size, rest, recipe.steps or recipe.epochs * math.ceil(passes)
 
 
 class Step:

@@ -117,7 +117,7 @@ def _front_end(recipe: Recipe, material: Material, embedder: Embedder | None) ->
 def _new_network(recipe: Recipe, front_end: FrontEnd, classes: int, embedder: Embedder | None) -> Net:
     assert recipe.network
     network = recipe.network.build(front_end.bands, classes)
-    return on_encoder(copy.deepcopy(embedder), network) if embedder and recipe.fine_tune else network
+    return on_encoder(copy.deepcopy(embedder), front_end.bands, network) if embedder and recipe.fine_tune else network
 
 
 @torch.no_grad()
