@@ -27,7 +27,7 @@ def judged(model, test):
     embeddings = Bank(material, projection, torch.device("cpu"), 0).pooled(projection(cache.read(keys))[..., 0])
     confidence, guesses = model.probabilities(embeddings).max(1)
     right = [model.classes[guess] == sound.clip.label for guess, sound in zip(guesses, sounds, strict=True)]
-    return np.array([right, confidence, model.novelty(embeddings)], float)
+    return np.array([right, confidence, model.is_familiar(embeddings)], float)
 
 
 def _skewed(pool, test, seed):

@@ -85,7 +85,7 @@ class Scorer:
 
     def verdict(self, embedding: Tensor) -> Verdict:
         row = embedding[None].to(self.device)
-        return Verdict(self.model.probabilities(row)[0].cpu().numpy(), embedding.numpy(), bool(self.model.novelty(row)))
+        return Verdict(self.model.probabilities(row)[0].cpu().numpy(), embedding.numpy(), bool(self.model.is_familiar(row)))
 
     def windows(self, sounds: Iterable[Iterable[Samples]], hop: int, slack: int = 0) -> Iterator[Iterator[Heard]]:
         """For each sound, its windows. A bad sound raises `AudioError` from its own iterator and spares the rest."""

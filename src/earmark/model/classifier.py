@@ -48,6 +48,9 @@ class Classifier(nn.Module):
     def probabilities(self, embeddings: Tensor) -> Tensor:
         return self.network.head(embeddings).softmax(1)
 
+    def is_familiar(self, embeddings: Tensor) -> Tensor:
+        return self.novelty(embeddings, self.network.head(embeddings))
+
     def forward(self, windows: Tensor) -> Tensor:
         return self.probabilities(self.embed(windows))
 

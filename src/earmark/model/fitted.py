@@ -28,12 +28,16 @@ class Whitening(Fitted):
     def __init__(self) -> None:
         super().__init__()
         self.mean, self.scale, self.axes = (nn.Buffer(torch.zeros(0)) for _ in range(3))
-        self.share = nn.Buffer(torch.ones(()))
+        self.share, self.usual_distance = nn.Buffer(torch.ones(())), nn.Buffer(torch.ones(()))
 
     def fit(self, sample: Tensor) -> "Whitening":
         self.mean, deviation = sample.mean(0), sample.std(0, correction=0)
         self.scale = 1 / (deviation + 1e-3 * deviation.mean() + 1e-6)
-        rows = F.normalize((sample - self.mean) * self.scale)
+        standardised = (sample - self.mean) * self.scale
+        # A new clip lies further out than the few from which the mean and deviation were taken.
+        allowance = ((len(sample) + 1) / max(len(sample) - 3, 0.01)) ** 0.5
+        self.usual_distance = allowance * standardised.norm(dim=1).quantile(0.9).clamp_min(1e-6)
+        rows = F.normalize(standardised)
         count = min(self._AXES, max(len(rows) - 1, 1), rows.shape[1])
         _, spread, axes = torch.svd_lowrank(rows, min(count + 10, *rows.shape))
         self.axes = (axes[:, :count] / spread[:count].clamp_min(1e-2) ** self._POWER).contiguous()
@@ -42,9 +46,16 @@ class Whitening(Fitted):
     def forward(self, view: Tensor) -> Tensor:
         return F.normalize((view - self.mean) * self.scale @ self.axes) * self.share
 
+    def remoteness(self, view: Tensor) -> Tensor:
+        """How far each clip lies from the mean, where nine in ten training clips score under 1."""
+        return ((view - self.mean) * self.scale).norm(dim=1) / self.usual_distance
+
 
 class Projection(nn.Module):
-    """An embedder's raw output as features (clips, values, 1), each view whitened on its own."""
+    """An embedder's raw output as features (clips, values, 1), each view whitened on its own.
+
+    Whitening forgets how far a sound is from all the training clips, so a remote one is given shorter features.
+    """
 
     def __init__(self, views: Sequence[Whitening]) -> None:
         super().__init__()
@@ -57,7 +68,9 @@ class Projection(nn.Module):
     def forward(self, raw: Tensor) -> Tensor:
         with full_precision(raw):
             parts = raw.float().split([view.mean.shape[0] for view in self.whitenings], 1)
-            return torch.cat([view(part) for view, part in zip(self.views, parts, strict=True)], 1)[..., None]
+            pairs = list(zip(self.whitenings, parts, strict=True))
+            length = torch.stack([view.remoteness(part) for view, part in pairs]).mean(0).clamp(1, 2) ** -3
+            return (torch.cat([view(part) for view, part in pairs], 1) * length[:, None])[..., None]
 
 
 def kernel(embeddings: Tensor, landmarks: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from earmark.training.propagation import Propagation
 
 _FEWEST_TESTED = 10
 _USUAL_SCALE, _SCALE_SPREAD = 8.0, 0.3
+_MOST_INDEPENDENT = 50
 
 
 @dataclass
@@ -54,7 +55,9 @@ def confidence_scale(held: HeldOut) -> float:
     """The factor from head outputs to logits: the likeliest on held-out labels, pulled towards a usual one."""
     scales = _USUAL_SCALE * torch.linspace(-1.5, 1.5, 61).exp()
     misfit = [torch.nn.functional.cross_entropy(scale * held.outputs, held.truth, reduction="sum") for scale in scales]
-    return float(scales[(torch.stack(misfit) + ((scales / _USUAL_SCALE).log() / _SCALE_SPREAD) ** 2 / 2).argmin()])
+    # Many labels are seldom as many recordings, so their say is capped.
+    say = min(_MOST_INDEPENDENT / max(len(held.rows), 1), 1)
+    return float(scales[(say * torch.stack(misfit) + ((scales / _USUAL_SCALE).log() / _SCALE_SPREAD) ** 2 / 2).argmin()])
 
 
 def assess(held: HeldOut, material: Material) -> dict[str, Any]:

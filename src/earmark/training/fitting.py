@@ -29,7 +29,7 @@ from earmark.training.material import UNLABELLED, Material, prepare
 from earmark.training.propagation import Propagation, view_weights
 from earmark.training.recipe import Recipe
 
-_EXEMPLARS = {"spectral": 400, "frozen": 1500, "fine-tuned": 400}
+_EXEMPLARS = {"spectral": 250, "frozen": 1500, "fine-tuned": 400}
 
 
 @contextmanager
@@ -125,7 +125,7 @@ def _learn_what_is_familiar(model: Classifier, bank: Bank, recipe: Recipe, embed
     """Remember some training clips, labelled ones first. Windows of long recordings are too often background."""
     material = bank.material
     order = torch.randperm(len(material.sounds))
-    order = order[~torch.tensor(material.cut)[order]]
+    order = order if all(material.cut) else order[~torch.tensor(material.cut)[order]]
     clips = order[(material.labels[order] == UNLABELLED).argsort(stable=True)][: _EXEMPLARS[model.front_spec["kind"]]]
     loudest = np.array(
         [
@@ -142,4 +142,5 @@ def _learn_what_is_familiar(model: Classifier, bank: Bank, recipe: Recipe, embed
         with autocast(bank.device, recipe.precision):
             return torch.cat([model.network.body(part).float() for part in features.split(model.batch_size)])
 
-    model.novelty.fit(embeddings(bank.features(loudest)), material.labels[clips].to(bank.device), embeddings(quiet))
+    known, labelled = embeddings(bank.features(loudest)), (material.labels[clips] != UNLABELLED).to(bank.device)
+    model.novelty.fit(known, model.network.head(known), labelled, embeddings(quiet))
