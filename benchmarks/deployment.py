@@ -110,7 +110,7 @@ def memory(data, scratch):
                 file.write(part)
         words = ["-m", "earmark", "detect", scratch / "model", scratch / "long.wav", "--out", scratch / "events.csv"]
         # A small go-between, since a child's peak starts from its parent's size.
-        watch = "import subprocess as s, sys, resource as r; s.run(sys.argv[1:], check=True); print(r.getrusage(-1).ru_maxrss)"
+        watch = "import subprocess as s, sys, resource as r; s.check_call(sys.argv[1:]); print(r.getrusage(-1)[2])"
         peaks = []
         run = [sys.executable, "-c", watch, sys.executable, *words]
         taken = seconds(

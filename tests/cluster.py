@@ -21,10 +21,11 @@ class LoopbackCluster(contextlib.ExitStack):
         # Ray's dashboard process asks cloud metadata hosts where it is, even with usage reports off.
         self.enter_context(mock.patch("ray._private.node.Node.start_api_server"))
         scratch = self.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+        self.enter_context(mock.patch.dict(os.environ, RAY_TMPDIR=scratch))
         cluster = Cluster()
         self.callback(cluster.shutdown)
         for _ in range(2):
-            cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", temp_dir=scratch, include_dashboard=False)
+            cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
         self.address = cluster.address
         return self
 

@@ -107,6 +107,9 @@ def test_raven_and_audacity_labels(tmp_path):
     )
     (tmp_path / "dusk.txt").write_text("3,0\t4,25\tbarn owl\n\\\t100.0\t900.0\n7.0\t7.0\tclick\n")
     dusk = [("dusk.flac", 3, 4.25, "barn owl"), ("dusk.flac", 6.5, 7.5, "click")]
+    (tmp_path / "dusk.pitch.txt").write_text("0.01\t220.0\t0.93\n")
+    (tmp_path / "lost.txt").write_text("1\t2\towl\n")
+    assert "lost.txt" in read_corpus(tmp_path).skipped[0]
     assert spans(tmp_path) == [("dawn.wav", 1.5, 2.5, "owl"), *dusk]
     assert spans(tmp_path / "dusk.txt") == dusk
 

@@ -34,7 +34,9 @@ def workplace(corpus, held_out, model, encoder, tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize(("page", "made"), [("tutorial.md", "small.onnx"), ("recipes.md", "c"), ("studies.md", "study.toml")])
+@pytest.mark.parametrize(
+    ("page", "made"), [("tutorial.md", "small.onnx"), ("recipes.md", "c"), ("studies.md", "study.toml")]
+)
 def test_commands(workplace, page, made):
     for line in "".join(blocks(page, "sh")).splitlines():
         words = shlex.split(line)[1:]

@@ -54,7 +54,9 @@ def test_ast_and_clap_front_ends_match_the_library(tmp_path):
         pretrained("audio-spectrogram-transformer", tmp_path).filter_bank(clip), expected, atol=1e-3
     )
     clip = noise(70_000)
-    expected = transformers.ClapFeatureExtractor(truncation="rand_trunc", frequency_min=50)(clip[0].numpy(), sampling_rate=48000)
+    expected = transformers.ClapFeatureExtractor(truncation="rand_trunc", frequency_min=50)(
+        clip[0].numpy(), sampling_rate=48000
+    )
     np.testing.assert_allclose(pretrained("clap", tmp_path).log_mel(clip), expected.input_features, atol=0.02)
 
 

@@ -17,7 +17,7 @@ from earmark.labelling.server import application
 
 
 def true_class(name):
-    return name.rstrip(".wav0123456789")
+    return re.match("[a-z]+", name)[0]
 
 
 @pytest.fixture

@@ -1,11 +1,9 @@
-import copy
-
 import pytest
 import torch
 from torch import nn
 
 from earmark.networks import Network
-from earmark.networks.base import fold_batch_norms
+from earmark.networks.base import for_prediction
 
 PUBLISHED = {  # with one input channel, and with three as in Cheifa's Tables 4.1 and 4.2
     "wrn28-2": (1_471_978, 1_472_554),
@@ -46,6 +44,5 @@ def test_any_clip_length_and_folded_batch_norm(name, device):
     for frames in (1, 7, 45):
         clips = torch.randn(2, 64, frames, device=device) * 20 - 40
         assert net(clips).shape == (2, 10) and net(clips).isfinite().all()
-    folded = copy.deepcopy(net.eval())
-    fold_batch_norms(folded)
+    folded = for_prediction(net.eval(), torch.device(device))
     torch.testing.assert_close(folded(clips), net(clips), atol=1e-3, rtol=1e-2)

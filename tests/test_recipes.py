@@ -34,6 +34,13 @@ def test_the_papers_settings(name, method, layout, expected):
     assert found.rate == (22050 if layout else None)
 
 
+def test_a_recipes_settings_for_a_method_survive_naming_it():
+    for name in ("scratch", "default"):
+        assert recipe(name, "method=mean-teacher").method.decay == 0.95
+        assert recipe(name, "method=mean-teacher", "decay=0.5").method.decay == 0.5
+    assert recipe("cheifa2022", "method=mean-teacher").method.decay == 0.999
+
+
 def test_an_epoch_is_a_pass_over_the_longer_stream():
     assert schedule(recipe("jain2023"), 32, 288) == (30, 30, 300 * 10)
     assert schedule(recipe("cheifa2022"), 256, 64) == (80, 20, 100 * 4)

@@ -27,7 +27,7 @@ class Picture:
 def drawing(width: float = 6.4, height: float = 3.8) -> Iterator[tuple[Axes, Picture]]:
     """Axes whose text stays text, even with dollar signs in it. The picture is filled in on leaving."""
     picture, out = Picture(), io.BytesIO()
-    style = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
+    style: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False, "font.size": 9}
     with matplotlib.rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((width, height), dpi=110)

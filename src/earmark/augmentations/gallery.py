@@ -54,7 +54,7 @@ def augment(audio: PathLike, out: PathLike, *, background: PathLike | None = Non
             else:
                 features = transform(results[0][1].clamp_min(-80), rate=rate, generator=generator)
                 results.append((_audible(clip, features + top, levels), features))
-            items.append({"name": name, "about": kind.__doc__})
+            items.append({"name": name, "about": kind.__doc__ or ""})
     write_file(page, render(_TEMPLATE, name=audio.name, items=items))
     for item, (waveform, features) in zip(items, results, strict=True):
         write_file(page.with_name(f"{item['name']}.wav"), wav_bytes(waveform[0].numpy(), rate))

@@ -131,7 +131,8 @@ def _is_whole(wanted: DataSet, folder: Path) -> bool:
 
 def _esc10_clips(folder: Path) -> list[Clip]:
     """`001 - Dog bark/1-100032-A.ogg` is a dog_bark in fold 1, from recording 100032."""
-    return [
-        Clip(path, path.parent.name.partition(" - ")[2].lower().replace(" ", "_"), *path.name.split("-")[:2])
-        for path in sorted(folder.glob("*/*.ogg"))
-    ]
+    clips = []
+    for path in sorted(folder.glob("*/*.ogg")):
+        fold, group, _ = path.name.split("-")
+        clips.append(Clip(path, path.parent.name.partition(" - ")[2].lower().replace(" ", "_"), fold, group))
+    return clips

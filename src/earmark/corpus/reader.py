@@ -44,7 +44,7 @@ def _read(data: Path) -> Corpus:
         if (data / layout.table).is_file():
             return layout.read(data)
     if data.is_dir():
-        return Corpus(data, _read_folder(data), "folder")
+        return _read_folder(data)
     if is_audio(data):
         return Corpus(data, [Clip(data)])
     if holds_selections(data):
@@ -52,19 +52,20 @@ def _read(data: Path) -> Corpus:
     return Corpus(data, read_clips(data))
 
 
-def _read_folder(folder: Path) -> list[Clip]:
-    files = walk(folder)
-    recordings = recordings_by_stem(files)
-    spans = []
+def _read_folder(folder: Path) -> Corpus:
+    files, corpus = walk(folder), Corpus(folder, [], "folder")
+    recordings, spans = recordings_by_stem(files), []
     for path in filter(holds_selections, files):
-        spans += read_selections(path, recordings)
+        try:
+            spans += [clip for clip in read_selections(path, recordings) if clip.label]
+        except EarmarkError as problem:
+            corpus.skipped.add(problem)
     marked = {clip.path for clip in spans}
-    clips = []
     for path in filter(is_audio, files):
         top, *rest = path.relative_to(folder).parts
-        has_class = rest and top.casefold() not in _UNLABELLED and path not in marked
-        clips.append(Clip(path, tidy_label(top) if has_class else "", group=str(path) if path in marked else ""))
-    return clips + spans
+        label = tidy_label(top) if rest and top.casefold() not in _UNLABELLED else ""
+        corpus.clips.append(Clip(path, group=str(path)) if path in marked else Clip(path, label))
+    return corpus.having(corpus.clips + spans)
 
 
 def _with_saved_labels(corpus: Corpus) -> Corpus:

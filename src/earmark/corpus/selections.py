@@ -23,7 +23,8 @@ def holds_selections(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         top = file.read(_SNIFF_BYTES).replace(b"\0", b"").lower()
-    return BEGIN.lower().encode() in top or bool(re.match(rb"\W*[\d.,]+\t[\d.,]+\t", top))
+    # Two times, then a label. With a fraction in third place it is some other track, such as pitch.
+    return BEGIN.lower().encode() in top or bool(re.match(rb"\W*[\d.,]+\t[\d.,]+\t(?!-?\d+[.,]\d+\s)", top))
 
 
 def recordings_by_stem(files: Iterable[Path]) -> dict[Path, Path]:

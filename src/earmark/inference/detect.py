@@ -78,7 +78,7 @@ class _Search:
         reached = 0.0
         try:
             for heard in windows:
-                verdict = self.scorer.verdict(heard.embedding)
+                verdict = heard.verdict
                 label, reached = self.scorer.model.classes[verdict.guess], heard.start / self.scorer.model.rate
                 counts = verdict.is_sure(self.threshold) and label not in self.ignored
                 yield heard.start, hit(label, verdict.confidence, heard.start, heard.samples) if counts else None

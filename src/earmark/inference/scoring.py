@@ -1,6 +1,5 @@
 """Running a model over sounds of any length, many windows at a time."""
 
-import copy
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -19,22 +18,12 @@ from earmark.files import PathLike
 from earmark.hardware import autocast, pick_device, uses_bfloat16
 from earmark.model.classifier import Classifier
 from earmark.model.storage import load
-from earmark.networks.base import fold_batch_norms
+from earmark.networks.base import for_prediction
 
 Model = Classifier | PathLike
 Window = tuple[int, Samples]
 UNSURE_BELOW = 0.5
 _SOUNDS_AHEAD, _WINDOWS_AHEAD = 32, 4
-
-
-@dataclass(frozen=True)
-class Heard:
-    """One window of a sound."""
-
-    start: int
-    samples: Samples
-    embedding: Tensor
-    loudness: float
 
 
 @dataclass(frozen=True)
@@ -55,6 +44,16 @@ class Verdict:
         return self.familiar and self.confidence >= threshold
 
 
+@dataclass(frozen=True)
+class Heard:
+    """One window of a sound."""
+
+    start: int
+    samples: Samples
+    verdict: Verdict
+    loudness: float
+
+
 def check_threshold(threshold: float) -> float:
     if not 0 <= threshold <= 1:
         raise EarmarkError(f"The threshold is a confidence from 0 to 1, not {threshold}.")
@@ -67,25 +66,31 @@ class Scorer:
     def __init__(self, model: Model, device: str = "auto", precision: str = "float32") -> None:
         self.device, self.precision = pick_device(device), precision
         uses_bfloat16(self.device, precision)
-        self.model = copy.deepcopy(model).eval() if isinstance(model, Classifier) else load(model)
-        fold_batch_norms(self.model)
-        self.model.requires_grad_(False).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.model = for_prediction(model if isinstance(model, Classifier) else load(model), self.device)
 
     def clips(self, sounds: Iterable[Iterable[Samples]]) -> Iterator[Verdict | AudioError]:
         """A verdict on each whole sound, given as blocks at the model's rate."""
         for windows in self.windows(sounds, self.model.window, clip_slack(self.model.window)):
-            total, weight = torch.zeros((), dtype=torch.float64), 0.0
             try:
-                for heard in windows:
-                    total, weight = total + heard.embedding.double() * heard.loudness, weight + heard.loudness
+                yield self._pooled(windows)
             except AudioError as problem:
                 yield problem
-            else:
-                yield self.verdict((total / weight).float())
 
-    def verdict(self, embedding: Tensor) -> Verdict:
-        row = embedding[None].to(self.device)
-        return Verdict(self.model.probabilities(row)[0].cpu().numpy(), embedding.numpy(), bool(self.model.is_familiar(row)))
+    def _pooled(self, windows: Iterator[Heard]) -> Verdict:
+        first = last = next(windows)
+        total, weight = first.verdict.embedding.astype(float) * first.loudness, first.loudness
+        for last in windows:
+            total, weight = total + last.verdict.embedding * last.loudness, weight + last.loudness
+        return first.verdict if last is first else self._verdicts(torch.from_numpy(total / weight)[None])[0]
+
+    def _verdicts(self, embeddings: Tensor) -> list[Verdict]:
+        rows = embeddings.to(self.device, torch.float32)
+        columns = (
+            self.model.probabilities(rows).cpu().numpy(),
+            rows.cpu().numpy(),
+            self.model.is_familiar(rows).tolist(),
+        )
+        return list(map(Verdict, *columns))
 
     def windows(self, sounds: Iterable[Iterable[Samples]], hop: int, slack: int = 0) -> Iterator[Iterator[Heard]]:
         """For each sound, its windows. A bad sound raises `AudioError` from its own iterator and spares the rest."""
@@ -101,11 +106,11 @@ class Scorer:
             for number, item in batch:
                 yield number, item if isinstance(item, AudioError) else Heard(*item, *next(results))
 
-    def _embed(self, windows: list[Samples]) -> Iterable[tuple[Tensor, float]]:
+    def _embed(self, windows: list[Samples]) -> Iterable[tuple[Verdict, float]]:
         waveforms = torch.from_numpy(np.stack(windows)).to(self.device)
         with autocast(self.device, self.precision):
             embeddings = self.model.embed(waveforms)
-        return zip(embeddings.cpu(), loudness(waveforms).tolist(), strict=True)
+        return zip(self._verdicts(embeddings), loudness(waveforms).tolist(), strict=True)
 
 
 def _guarded(windows: Iterator[Window]) -> Iterator[Window | AudioError]:

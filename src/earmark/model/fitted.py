@@ -11,7 +11,12 @@ from earmark.hardware import full_precision
 
 
 class Fitted(nn.Module):
-    """A module whose buffers take their shapes from the data, and so from the weights file when it is loaded."""
+    """A module whose annotated fields are buffers. They take their shapes from the data, or from a weights file."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name in type(self).__annotations__:
+            self.register_buffer(name, torch.ones(()))
 
     def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
         for name in self._buffers:
@@ -24,11 +29,11 @@ class Whitening(Fitted):
     """One view standardised, reduced to its principal axes, slightly whitened, and given the length `share`."""
 
     _AXES, _POWER = 128, 0.25
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.mean, self.scale, self.axes = (nn.Buffer(torch.zeros(0)) for _ in range(3))
-        self.share, self.usual_distance = nn.Buffer(torch.ones(())), nn.Buffer(torch.ones(()))
+    mean: Tensor
+    scale: Tensor
+    axes: Tensor
+    share: Tensor
+    usual_distance: Tensor
 
     def fit(self, sample: Tensor) -> "Whitening":
         self.mean, deviation = sample.mean(0), sample.std(0, correction=0)
@@ -69,7 +74,7 @@ class Projection(nn.Module):
         with full_precision(raw):
             parts = raw.float().split([view.mean.shape[0] for view in self.whitenings], 1)
             pairs = list(zip(self.whitenings, parts, strict=True))
-            length = torch.stack([view.remoteness(part) for view, part in pairs]).mean(0).clamp(1, 2) ** -3
+            length = torch.stack([view.remoteness(part) for view, part in pairs]).mean(0).clamp(1, 3) ** -2
             return (torch.cat([view(part) for view, part in pairs], 1) * length[:, None])[..., None]
 
 
@@ -81,9 +86,8 @@ def kernel(embeddings: Tensor, landmarks: Tensor) -> Tensor:
 class KernelHead(Fitted):
     """Logits as a weighted sum of an embedding's likeness to some training clips."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.landmarks, self.weights = nn.Buffer(torch.zeros(0)), nn.Buffer(torch.zeros(0))
+    landmarks: Tensor
+    weights: Tensor
 
     def forward(self, embeddings: Tensor) -> Tensor:
         return kernel(F.normalize(embeddings), self.landmarks) @ self.weights

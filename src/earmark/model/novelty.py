@@ -2,11 +2,11 @@
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from earmark.model.fitted import Fitted
 
-_LOW_QUANTILE, _SHARE_OF_USUAL = 0.05, 0.6
+_LOW_QUANTILE, _SHARE_OF_USUAL = 0.05, 0.5
 _SAME_SOUND = 0.9
 
 
@@ -14,10 +14,11 @@ class Novelty(Fitted):
     """A sound is familiar if the evidence for its class is about as strong as for the training clips,
     and it lies closer to one of them than to any synthetic silence, hiss, rumble or hum."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.centre, self.known, self.backgrounds = (nn.Buffer(torch.zeros(0)) for _ in range(3))
-        self.usual_length, self.threshold = nn.Buffer(torch.ones(())), nn.Buffer(torch.zeros(()))
+    centre: Tensor
+    known: Tensor
+    backgrounds: Tensor
+    usual_length: Tensor
+    threshold: Tensor
 
     def fit(self, clips: Tensor, logits: Tensor, labelled: Tensor, backgrounds: Tensor) -> None:
         """From embeddings of training clips, of which `labelled` is a mask, and of the backgrounds."""

@@ -1,10 +1,15 @@
 """What every network shares."""
 
+import copy
+from typing import TypeVar
+
 import torch
 from torch import Tensor, nn
 
 from earmark.components import Component
 from earmark.hardware import full_precision
+
+M = TypeVar("M", bound=nn.Module)
 
 
 class Net(nn.Module):
@@ -45,8 +50,11 @@ def conv_bn(inputs: int, outputs: int, size: int = 3, stride: int = 1, groups: i
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
 
 
-def fold_batch_norms(module: nn.Module) -> None:
-    """For prediction only: merge each batch-norm into the convolution before it, in place."""
-    for pair in list(module.modules()):
+def for_prediction(module: M, device: torch.device) -> M:
+    """A frozen, channels-last copy with each batch-norm merged into its convolution. Other weights are shared."""
+    shared = {id(weight): nn.Parameter(weight.data, requires_grad=False) for weight in module.parameters()}
+    quick = copy.deepcopy(module, shared | {id(buffer): buffer for buffer in module.buffers()}).eval()
+    for pair in list(quick.modules()):
         if isinstance(pair, nn.Sequential) and list(map(type, pair)) == [nn.Conv2d, nn.BatchNorm2d]:
-            pair[0], pair[1] = nn.utils.fuse_conv_bn_eval(*pair.eval()), nn.Identity()
+            pair[0], pair[1] = nn.utils.fuse_conv_bn_eval(*pair), nn.Identity()
+    return quick.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -57,7 +57,9 @@ def confidence_scale(held: HeldOut) -> float:
     misfit = [torch.nn.functional.cross_entropy(scale * held.outputs, held.truth, reduction="sum") for scale in scales]
     # Many labels are seldom as many recordings, so their say is capped.
     say = min(_MOST_INDEPENDENT / max(len(held.rows), 1), 1)
-    return float(scales[(say * torch.stack(misfit) + ((scales / _USUAL_SCALE).log() / _SCALE_SPREAD) ** 2 / 2).argmin()])
+    return float(
+        scales[(say * torch.stack(misfit) + ((scales / _USUAL_SCALE).log() / _SCALE_SPREAD) ** 2 / 2).argmin()]
+    )
 
 
 def assess(held: HeldOut, material: Material) -> dict[str, Any]:

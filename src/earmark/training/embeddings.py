@@ -1,6 +1,5 @@
 """A frozen encoder's features for every window. Raw embeddings are cached, so new labels cost no encoding."""
 
-import copy
 import hashlib
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +15,7 @@ from earmark.hardware import autocast, uses_bfloat16
 from earmark.model.architecture import FrontEnd, frozen
 from earmark.model.classifier import windows_at_once
 from earmark.model.fitted import Projection, Whitening
-from earmark.networks.base import fold_batch_norms
+from earmark.networks.base import for_prediction
 from earmark.networks.encoders import Embedder
 from earmark.progress import track
 from earmark.training.material import Material
@@ -44,8 +43,7 @@ class EmbeddingCache:
             missing = [place for key, place in places.items() if not database.execute(query, [key]).fetchone()]
             if not missing:
                 return
-            quick = copy.deepcopy(self.embedder).to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            fold_batch_norms(quick)
+            quick = for_prediction(self.embedder, self.device)
             size = windows_at_once("frozen", self.window / self.embedder.rate, self.device.type == "cuda")
             starts = range(0, len(missing), size)
             with torch.no_grad(), autocast(self.device, self.precision):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -45,7 +46,9 @@ def run(method: Method, batches: Batches, checkpoint: Checkpoint | None = None) 
         for name, value in {"loss": total, **losses, **batch.logged}.items():
             pending.setdefault(name, []).append(value.detach())
         if (step + 1) % interval == 0 or step + 1 == steps:
-            line = {name: torch.stack(values).double().mean(0).tolist() for name, values in pending.items()}
+            line: dict[str, Any] = {
+                name: torch.stack(values).double().mean(0).tolist() for name, values in pending.items()
+            }
             if not math.isfinite(line["loss"]):
                 raise EarmarkError(f"The loss stopped being finite by step {step + 1}. Lower learning_rate.")
             history.append({"step": step + 1, **line})

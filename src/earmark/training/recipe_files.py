@@ -16,6 +16,7 @@ from earmark.errors import EarmarkError, unknown
 from earmark.files import PathLike, read_toml
 from earmark.methods import Method
 from earmark.networks import Network
+from earmark.progress import log
 from earmark.training.recipe import Recipe
 
 Values = dict[str, Any]
@@ -23,6 +24,7 @@ BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "recipes
 _AXES: dict[str, type[Component]] = {"method": Method, "attack": Attack, "network": Network, "features": Features}
 _POOLS = ("weak", "strong")
 _CONDITIONS = ("method", "layout", "encoder")
+_WITHOUT_A_METHOD = {"method", "network", "encoder", "clip_seconds", "rate", "precision"}
 _MAX_BASES = 8
 
 
@@ -58,7 +60,15 @@ def resolve(recipe: PathLike | Recipe | None, overrides: Mapping[str, Any], layo
         "layout": layout,
         "encoder": "none" if not plain.get("encoder") else "fine-tuned" if plain.get("fine_tune") else "frozen",
     }
-    return _checked(_merged(layers(facts)))
+    # A layer that names another method is overruled, and must not clear the settings made for this one.
+    kept = [
+        {key: value for key, value in layer.items() if key != "method" or _name(value) in (None, facts["method"])}
+        for layer in layers(facts)
+    ]
+    resolved = _checked(_merged([{"method": facts["method"]}, *kept]))
+    if resolved.method is None and (idle := sorted(set(overrides) - _WITHOUT_A_METHOD)):
+        log.warning("This recipe trains no network, so %s has no effect. Name a --method.", ", ".join(idle))
+    return resolved
 
 
 def _checked(values: Values) -> Recipe:
