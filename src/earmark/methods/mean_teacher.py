@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import cross_entropy, mse_loss
 
 from earmark.components import setting
-from earmark.methods.base import Batch, Losses, Ramped
+from earmark.methods.base import Batch, Losses, Ramped, View
 from earmark.networks import Net
 
 
@@ -15,6 +15,7 @@ class MeanTeacher(Ramped, name="mean-teacher"):
     """A student learns to agree with the running average of its own weights, which becomes the model."""
 
     decay: float = setting(0.999, "the average's greatest decay", ge=0, lt=1)
+    teacher_view: View = setting("weak", "what the teacher sees: clean, weak or strong; the student sees weak")
 
     def setup(self, new_network: Callable[[], Net], classes: int) -> None:
         self.student = new_network()
@@ -22,7 +23,7 @@ class MeanTeacher(Ramped, name="mean-teacher"):
 
     def losses(self, batch: Batch) -> Losses:
         (x, y), u = batch.labelled("weak"), batch.unlabelled("weak")
-        taught = self.guess(torch.cat([batch.labelled("weak")[0], batch.unlabelled("weak")]))
+        taught = self.guess(torch.cat([batch.labelled(self.teacher_view)[0], batch.unlabelled(self.teacher_view)]))
         # Labels and the teacher's probabilities sit side by side, so that mixup treats both alike.
         [(x, both)] = self.mixed(batch, (x, torch.cat([y, taught[: len(x)]], 1)))
         [(u, q)] = self.mixed(batch, (u, taught[len(x) :]))

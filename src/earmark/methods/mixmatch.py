@@ -14,10 +14,12 @@ class MixMatch(Ramped, name="mixmatch"):
     mixup: bool = setting(True, "train on mixtures of pairs of clips and of their targets")
     views: int = setting(2, "weak views of each unlabelled clip (K)", ge=1, le=16)
     temperature: float = setting(0.5, "below 1 sharpens the guesses (T)", gt=0)
+    clean_guess: bool = setting(False, "guess on the clean clip, not on the weak views")
 
     def losses(self, batch: Batch) -> Losses:
         views = [batch.unlabelled("weak") for _ in range(self.views)]
-        guesses = logged(sharpened(self.guess(*views), self.temperature), batch)
+        p = self.guess(batch.unlabelled("clean")) if self.clean_guess else self.guess(*views)
+        guesses = logged(sharpened(p, self.temperature), batch)
         (x, y), (u, q) = self.mixed(batch, batch.labelled("weak"), (torch.cat(views), guesses.repeat(self.views, 1)))
         on_x, on_u = self.logits(x, u)
         return {"labelled": cross_entropy(on_x, y), "unlabelled": self.ramped(batch) * cross_entropy(on_u, q)}

@@ -45,7 +45,9 @@ class GlobalAverage(nn.Module):
         return maps.permute(0, 2, 3, 1).flatten(1, 2).mean(1, dtype=torch.float32)
 
 
-def conv_bn(inputs: int, outputs: int, size: int = 3, stride: int = 1, groups: int = 1) -> nn.Sequential:
+def conv_bn(
+    inputs: int, outputs: int, size: int = 3, stride: int | tuple[int, int] = 1, groups: int = 1
+) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
 

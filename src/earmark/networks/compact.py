@@ -6,7 +6,9 @@ from torch import Tensor, nn
 from earmark.components import setting
 from earmark.networks.base import Net, Network, conv_bn
 
+_LAYERS = [(1, (2, 2)), (2, (2, 2)), (2, (1, 1)), (4, (2, 2)), (4, (1, 1)), (8, (2, 1))]  # widths, strides
 _RANGE_DB = 60
+_LEAD_IN = 4  # frames of silence, since a trimmed clip starts right at the edge
 
 
 class Compact(Network, name="compact"):
@@ -18,7 +20,7 @@ class Compact(Network, name="compact"):
     def build(self, bands: int, classes: int) -> Net:
         layers: list[nn.Module] = [_LevelAndContrast()]
         inputs = 2
-        for times, stride in [(1, 2), (2, 2), (2, 1), (4, 2), (4, 1), (8, 2)]:
+        for times, stride in _LAYERS:
             layers += [conv_bn(inputs, times * self.width, stride=stride), nn.ReLU(inplace=True)]
             inputs = times * self.width
         head = nn.Sequential(nn.Dropout(self.dropout), nn.Linear(2 * inputs, classes))
@@ -30,7 +32,7 @@ class _LevelAndContrast(nn.Module):
     against its band's mean, in which the colour of a microphone or a voice cancels."""
 
     def forward(self, levels: Tensor) -> Tensor:
-        level = (2 + 2 * levels / _RANGE_DB).relu()
+        level = nn.functional.pad((2 + 2 * levels / _RANGE_DB).relu(), (_LEAD_IN, 0))
         return torch.stack([level, 2 * (level - level.mean(2, keepdim=True))], 3).permute(0, 3, 1, 2)
 
 

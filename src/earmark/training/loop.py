@@ -4,19 +4,22 @@ import math
 import time
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import update_bn
 
 from earmark.errors import EarmarkError
 from earmark.hardware import autocast
 from earmark.methods import Method
 from earmark.networks.encoders import Embedder
 from earmark.progress import track
-from earmark.training.batches import Batches, Step
+from earmark.training.batches import Batches, Step, Stream
 from earmark.training.checkpoints import Checkpoint, History
 from earmark.training.recipe import Recipe
 
 _LOG_POINTS, _MOST_STEPS_UNLOGGED = 50, 100
+_SETTLING_BATCHES = 16
 
 
 def run(method: Method, batches: Batches, checkpoint: Checkpoint | None = None) -> History:
@@ -56,7 +59,19 @@ def run(method: Method, batches: Batches, checkpoint: Checkpoint | None = None) 
             if checkpoint and time.monotonic() - saved_at >= recipe.checkpoint_seconds:
                 checkpoint.save(method, optimiser, history)
                 saved_at = time.monotonic()
+    if recipe.settle_batch_norm:
+        _settle_batch_norm(method.network, batches)
     return history
+
+
+def _settle_batch_norm(network: nn.Module, batches: Batches) -> None:
+    """Training saw augmented and mixed clips, whose statistics are not those of the clips to come."""
+    bank, random, size = batches.bank, np.random.default_rng(batches.seed), 2 * batches.recipe.batch_size
+    clips = Stream(np.arange(len(batches.targets)), size, batches.seed)
+    steps = range(min(math.ceil(len(batches.targets) / size), _SETTLING_BATCHES))
+    _seed_dropout(bank.device, batches.seed)
+    with autocast(bank.device, batches.recipe.precision):
+        update_bn((bank.features(bank.pick(clips.at(step), random)) for step in steps), network)
 
 
 def learning_rate(recipe: Recipe, step: int, steps: int) -> float:

@@ -54,6 +54,7 @@ class Recipe(Settings):
     encoder_rate_share: float = setting(0.03, "a fine-tuned encoder's share of that rate", gt=0, le=1)
     warm_up: float = setting(0.0, "share of training over which the rate first rises", ge=0, lt=1)
     weight_decay: float = setting(0.0, "decoupled weight decay", ge=0)
+    settle_batch_norm: bool = setting(False, "at the end, take batch-norm statistics from clean clips")
 
     precision: Precision = setting("auto", "auto takes bfloat16 where the hardware has it")
     memory_mb: int = setting(
