@@ -144,6 +144,18 @@ def test_mixmatch_and_itermixup(method, mixings):
     assert list(losses.values()) == approx(np.mean(terms, 0))
 
 
+def test_guesses_on_clean_clips():
+    losses, batch = step(method := methods.MixMatch(mixup=False, views=1, clean_guess=True))
+    guess, on_weak = (p(method.network, batch.given[view][0]) for view in ("u clean", "u weak"))
+    assert losses["unlabelled"] == approx(RAMP * ce(on_weak, normalised(guess**2)))
+    losses, batch = step(method := methods.MeanTeacher(teacher_view="clean"))
+    student, teacher = (
+        p(net, np.vstack(batch.given[f"x {view}"] + batch.given[f"u {view}"]))
+        for net, view in [(method.student, "weak"), (method.network, "clean")]
+    )
+    assert losses["consistency"] == approx(RAMP * ((student - teacher) ** 2).mean())
+
+
 def test_remixmatch():
     losses, batch = step(method := methods.ReMixMatch())
     [weak], strong, labels = batch.given["u weak"], batch.given["u strong"], batch.labels[0]

@@ -54,6 +54,7 @@ def test_conclusions_in_words():
         "A,B\n0.5,0.25\n0.75,1\n",
         "Results, week 2;;\n\n;A;B\nx;0,5;0,25\ny;0,75;1\nMean;0,625;0,625\n",
         "fold\tA\tB\n3\t50%\t25 %\n7\t75%\t100%\n",
+        "A,case,B,notes\n0.5,x,0.25,checked\n0.75,y,1,\n",
         "n,A,B\n1,0.5,0.25\n2,0.75,1\n",
     ],
 )

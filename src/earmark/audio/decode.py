@@ -27,10 +27,11 @@ _LOUDEST = 1e15  # squares of larger samples overflow float32
 
 @dataclass(frozen=True)
 class Source:
-    """An open file. Its length is known only once `blocks` ends, since headers lie."""
+    """An open file. Its length is known only once `blocks` ends: `claimed_seconds` is just the header's word."""
 
     rate: int
     channels: int
+    claimed_seconds: float
     blocks: Iterator[Samples]
 
 
@@ -101,7 +102,7 @@ def _open_soundfile(path: Path) -> Iterator[Source]:
 
     try:
         with Forward(str(path) if os.name == "nt" else os.fsencode(path)) as file:
-            yield Source(file.samplerate, file.channels, blocks(file))
+            yield Source(file.samplerate, file.channels, file.frames / file.samplerate, blocks(file))
     except soundfile.LibsndfileError as error:
         raise AudioError(f"{path}: cannot be decoded ({error.error_string.strip(' .')})") from None
 
@@ -122,6 +123,8 @@ def _open_pyav(path: Path) -> Iterator[Source]:
             if not file.streams.audio or file.streams.audio[0].codec_context is None:
                 raise AudioError(f"{path}: it has no sound track")
             track = file.streams.audio[0]
-            yield Source(track.rate, track.channels, blocks(file.decode(track), track.rate))
+            yield Source(
+                track.rate, track.channels, (file.duration or 0) / av.time_base, blocks(file.decode(track), track.rate)
+            )
     except (av.FFmpegError, ValueError) as error:
         raise AudioError(f"{path}: cannot be decoded ({getattr(error, 'strerror', error)})") from None

@@ -8,7 +8,9 @@ from torch import Tensor, nn
 
 from earmark.audio.spectra import MelLevels, below_peak, peak_normalised
 from earmark.components import Component, setting
+from earmark.errors import EarmarkError
 from earmark.hardware import full_precision
+from earmark.limits import MAX_SPECTRUM_VALUES
 
 RANGE_DB = 80
 
@@ -46,7 +48,13 @@ class LogMel(Features, name="log-mel"):
         seconds = window / rate
         frames = self.frames or min(max(round(7.5 * seconds**0.72), 4), 24) * 8
         hop = self.hop or min(max(math.ceil((window + 1) / frames), 8), 2**20)
-        return self.but(hop=hop, fft_size=self.fft_size or min(max(2 ** math.ceil(math.log2(1.5 * hop)), 256), 32768))
+        fft_size = self.fft_size or min(max(2 ** math.ceil(math.log2(1.5 * hop)), 256), 32768)
+        if window // hop * fft_size > MAX_SPECTRUM_VALUES:
+            raise EarmarkError(
+                f"{window // hop} frames of {fft_size} samples pass the limit of {MAX_SPECTRUM_VALUES} values "
+                "in a window. Raise hop, or lower clip_seconds."
+            )
+        return self.but(hop=hop, fft_size=fft_size)
 
     def build(self, rate: int) -> nn.Module:
         assert self.fft_size and self.hop, "call fitted() first"

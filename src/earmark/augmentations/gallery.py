@@ -17,7 +17,7 @@ from earmark.errors import EarmarkError
 from earmark.figures import render, spectrogram_png
 from earmark.files import PathLike, write_file
 
-_SECONDS, _BANDS = 10, 96
+_SECONDS, _BANDS, _DRAWS = 10, 96, 4
 _TEMPLATE = Path(__file__).with_name("gallery.html")
 
 
@@ -47,13 +47,15 @@ def augment(audio: PathLike, out: PathLike, *, background: PathLike | None = Non
         write_file(Path(scratch, "rumble.wav"), wav_bytes(rumble.astype(np.float32), rate))
         for name, kind in Augmentation.registry.items():
             transform = kind(folder=str(background or scratch)) if issubclass(kind, BackgroundNoise) else kind()
-            generator = torch.Generator().manual_seed(seed)
+            generator, clean = torch.Generator().manual_seed(seed), results[0][1].clamp_min(-80)
             if transform.domain == "waveform":
-                changed = transform(clip, rate=rate, generator=generator)
-                results.append((changed, levels(changed) - top))
+                heard = transform(clip.repeat(_DRAWS, 1), rate=rate, generator=generator)
+                seen = levels(heard) - top
             else:
-                features = transform(results[0][1].clamp_min(-80), rate=rate, generator=generator)
-                results.append((_audible(clip, features + top, levels), features))
+                seen = transform(clean.repeat(_DRAWS, 1, 1), rate=rate, generator=generator)
+                heard = _audible(clip, seen + top, levels)
+            plainest = (seen.clamp_min(-80) - clean).abs().mean((1, 2)).argmax()[None]
+            results.append((heard[plainest], seen[plainest]))
             items.append({"name": name, "about": kind.__doc__ or ""})
     write_file(page, render(_TEMPLATE, name=audio.name, items=items))
     for item, (waveform, features) in zip(items, results, strict=True):

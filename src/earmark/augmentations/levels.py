@@ -26,7 +26,7 @@ class Gain(Augmentation, name="gain"):
 
 
 class Noise(Augmentation, name="noise"):
-    """A white hiss under the sound. Silence stays silent."""
+    """A white hiss under the sound. A wholly silent clip stays silent."""
 
     min_snr_db: float = setting(10.0, "least signal-to-noise ratio", ge=-60)
     max_snr_db: float = setting(40.0, "greatest signal-to-noise ratio", le=200)

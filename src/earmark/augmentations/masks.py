@@ -56,11 +56,11 @@ class SpecAugment(Augmentation, name="specaugment"):
 
 
 class Dropout(Augmentation, name="dropout"):
-    """Scattered values become zero and the rest grow to make up for it. Meant for an encoder's embeddings."""
+    """Scattered values become the clip's mean and the rest spread to make up for it. Meant for embeddings."""
 
     domain = "features"
     share: float = setting(0.2, "share of the values dropped", ge=0, lt=1)
 
     def __call__(self, clips: Tensor, *, rate: int, generator: Generator) -> Tensor:
-        draws = torch.rand(clips.shape, generator=beside(clips, generator), device=clips.device)
-        return clips * (draws >= self.share) / (1 - self.share)
+        kept = torch.rand(clips.shape, generator=beside(clips, generator), device=clips.device) >= self.share
+        return clips.mean((1, 2), keepdim=True).lerp(clips, kept / (1 - self.share))

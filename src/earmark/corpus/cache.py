@@ -96,7 +96,7 @@ def decode(corpus: Corpus, rate: int) -> list[Sound]:
             raise AudioError(f"{path}: no such file")
         digest = file_digest(path)
         file = folder / f"{digest}.f32"
-        if not file.exists():
+        if not (file.exists() and file.stat().st_size):  # a power cut can leave an empty entry
             _store(stream(path, rate), file)
         return digest, file, file.stat().st_size // _BYTES
 

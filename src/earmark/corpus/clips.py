@@ -49,8 +49,8 @@ class Corpus:
 
 
 def tidy_label(text: str) -> str:
-    """One spelling for labels that look the same: macOS splits accents, and spreadsheets pad cells."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """One spelling for labels that look the same: macOS splits accents, and exports pad cells or hide marks in them."""
+    return " ".join(unicodedata.normalize("NFC", text).translate(dict.fromkeys(map(ord, "\0\u200b\ufeff"))).split())
 
 
 def classes_of(clips: Iterable[Clip]) -> list[str]:

@@ -57,10 +57,10 @@ def _raven_clip(row: Row, recording: Path) -> Clip:
     column = next((name for name in _LABEL_COLUMNS if name in row.cells), None)
     if column is None:
         raise EarmarkError(f"{row.where} has no label column. Name it one of: {', '.join(_LABEL_COLUMNS)}.")
-    start, end = span(row, BEGIN, END)
-    if row["file offset (s)"] and end is not None:  # over several files, Raven's times run on from file to file
+    length, (start, end) = row.number(END) - row.number(BEGIN), span(row, BEGIN, END)
+    if row["file offset (s)"]:  # over several files, Raven's times run on from file to file
         offset = row.number("file offset (s)")
-        start, end = offset, round(offset + end - start, 6)
+        start, end = offset, round(offset + length, 6)
     return Clip(recording, tidy_label(row[column]), group=str(recording), start=start, end=end)
 
 

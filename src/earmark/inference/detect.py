@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from earmark.audio.decode import stream
+from earmark.audio.decode import open_audio, stream
 from earmark.corpus.folders import find_audio
 from earmark.errors import AudioError, EarmarkError, unknown
 from earmark.files import PathLike
@@ -15,6 +15,7 @@ from earmark.inference.scoring import UNSURE_BELOW, Heard, Model, Scorer, check_
 from earmark.progress import Skipped, track
 
 _MOST_OVERLAP = 0.95
+_FEW_FILES = 20
 
 
 def detect(
@@ -65,8 +66,14 @@ class _Search:
 
     def each_file(self, paths: Sequence[Path]) -> Iterator[Iterator[Event]]:
         recordings = self.scorer.windows((stream(path, self.scorer.model.rate) for path in paths), self.hop)
-        for path, windows in zip(paths, track(recordings, "Detecting", len(paths)), strict=True):
-            yield self._events(path, windows)
+        few = len(paths) <= _FEW_FILES  # then progress is shown within each, since they may be hours long
+        for path, windows in zip(paths, recordings if few else track(recordings, "Detecting", len(paths)), strict=True):
+            yield self._events(path, self._tracked(path, windows) if few else windows)
+
+    def _tracked(self, path: Path, windows: Iterator[Heard]) -> Iterator[Heard]:
+        with open_audio(path) as source:
+            total = round(source.claimed_seconds * self.scorer.model.rate / self.hop)
+        yield from track(windows, "Detecting", total)
 
     def _events(self, path: Path, windows: Iterator[Heard]) -> Iterator[Event]:
         rate = self.scorer.model.rate

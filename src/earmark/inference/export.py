@@ -53,6 +53,7 @@ def export(model: Model, out: PathLike) -> Path:
         raise EarmarkError('Export needs the onnx extra. In earmark\'s folder, run: pip install ".[onnx]"')
     import onnx
     import onnxruntime
+    import onnxscript
 
     scorer = Scorer(model, "cpu")
     classifier = scorer.model.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
@@ -70,6 +71,8 @@ def export(model: Model, out: PathLike) -> Path:
             verbose=False,
         )
     assert program
+    onnxscript.optimizer.fold_constants(program.model)
+    onnxscript.optimizer.remove_unused_nodes(program.model)
     graph = program.model_proto
     for node in graph.graph.node:
         node.ClearField("metadata_props")  # stack traces, with the paths of the machine that exported

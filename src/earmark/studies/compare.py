@@ -32,22 +32,28 @@ def read_scores(path: Path) -> dict[str, list[float]]:
     columns = [header[0], *filter(None, header[1:])]
     while columns and _names_cases(columns[0], rows):
         naming = columns.pop(0)
+        log.info("The column %r names the cases.", naming)
         for row in [row for row in rows if row[naming].casefold() in _SUMMARY_ROWS]:
             log.warning("%s is a summary, not a case, and was left out.", row.where)
             rows.remove(row)
+    columns = [name for name in columns if any(_is_score(row[name]) for row in rows)]  # the rest are remarks
     if len(columns) < 2:
         raise EarmarkError(f"{path} needs two columns of scores or more, and has {len(columns)}.")
     return {name: [row.number(name) for row in rows] for name in columns}
 
 
+def _is_score(cell: str) -> bool:
+    return is_number(cell.removesuffix("%").strip())
+
+
 def _heads_scores(cells: list[str], below: list[list[str]]) -> bool:
     """The last line before the scores start that names nearly as many columns as they fill."""
-    scores = [cell for cell in below[0] if is_number(cell.removesuffix("%").strip())] if below else []
+    scores = [cell for cell in below[0] if _is_score(cell)] if below else []
     named = sum(map(bool, cells))
-    return len(scores) >= 2 and named >= max(sum(map(bool, below[0])) - 1, 2) and len(cells) >= len(scores)
+    return bool(scores) and named >= max(sum(map(bool, below[0])) - 1, 2) and len(cells) >= len(scores)
 
 
 def _names_cases(column: str, rows: list[Row]) -> bool:
-    cells = [row[column].removesuffix("%").strip() for row in rows]
+    cells = [row[column] for row in rows]
     counts_up = any(cells == [str(first + number) for number in range(len(cells))] for first in (0, 1))
-    return column.casefold() in _CASE_COLUMNS or counts_up or 2 * sum(map(is_number, cells)) < len(cells)
+    return column.casefold() in _CASE_COLUMNS or counts_up or 2 * sum(map(_is_score, cells)) < len(cells)

@@ -66,6 +66,8 @@ def read_design(study: PathLike) -> Design:
             values |= {"title": f"{values['title']} (laptop size)"} | laptop
             values["axes"] = {axis: levels for axis, levels in (axes | values["axes"]).items() if levels}
     design = Design.checked(values, "study")
+    for key in design.axes.keys() & {"seed", "seeds"}:  # written as an axis, though seeds are repeats and not systems
+        design = Design.checked(design.values() | {"seeds": design.axes.pop(key)}, "study")
     if recipe := design.settings.get("recipe"):
         design.settings["recipe"] = _beside(path, recipe)
     if isinstance(recipes := design.axes.get("recipe"), list):
@@ -101,8 +103,6 @@ def _levels(axes: dict[str, Any], prefix: str = "") -> list[tuple[str, list[tupl
     found = []
     for key, values in axes.items():
         axis = prefix + key
-        if axis in ("seed", "seeds"):
-            raise EarmarkError("Seeds are not systems. Put `seeds = [0, 1, 2]` at the top of the study file.")
         if isinstance(values, dict) and values and not all(isinstance(value, dict) for value in values.values()):
             found += _levels(values, f"{axis}.")  # TOML reads attack.epsilon = [...] as a table within a table
             continue

@@ -97,8 +97,8 @@ class Embedded:
     def front_end(self) -> FrontEnd:
         return frozen(self.embedder, self.projection, sum(self.sizes))
 
-    def background_features(self) -> Tensor:
+    def background_features(self, device: torch.device) -> Tensor:
         sounds = backgrounds(self.material.rate, self.material.window)
         keys = [hashlib.sha256(sound.data).hexdigest() for sound in sounds]
         self._cache.fill(keys, lambda places: torch.from_numpy(sounds[places]))
-        return self.projection(self._cache.read(keys))
+        return self.projection(self._cache.read(keys).to(device))

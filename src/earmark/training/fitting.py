@@ -6,15 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from earmark.corpus.clips import Corpus, trainable_classes
-from earmark.corpus.synthetic import backgrounds
 from earmark.errors import EarmarkError
 from earmark.files import fingerprint
-from earmark.hardware import autocast
 from earmark.model.architecture import FrontEnd, fine_tuned, on_encoder, spectral
 from earmark.model.classifier import Classifier, Record
 from earmark.networks import Net
@@ -25,11 +22,10 @@ from earmark.training.bank import Bank
 from earmark.training.batches import Batches
 from earmark.training.checkpoints import Checkpoint
 from earmark.training.embeddings import Embedded
-from earmark.training.material import UNLABELLED, Material, prepare
+from earmark.training.familiarity import learn_what_is_familiar
+from earmark.training.material import Material, prepare
 from earmark.training.propagation import Propagation, view_weights
 from earmark.training.recipe import Recipe
-
-_EXEMPLARS = {"spectral": 250, "frozen": 1500, "fine-tuned": 400}
 
 
 @contextmanager
@@ -90,22 +86,18 @@ def fit_material(
     model = Classifier(
         front_end, network, classes=material.classes, rate=material.rate, window=material.window, record=record
     )
-    _learn_what_is_familiar(model.to(device), bank, recipe, embedded)
+    learn_what_is_familiar(model.to(device), bank, recipe.precision, embedded)
     return model.to("cpu", memory_format=torch.contiguous_format).requires_grad_(False)  # type: ignore[call-overload]
 
 
 def _propagated(embedded: Embedded, bank: Bank) -> tuple[Net, dict[str, Any]]:
-    propagation = propagation_over(embedded, bank)
+    labels = bank.material.labels
+    embedded.weigh(view_weights(bank.pooled(embedded.features[..., 0]).split(embedded.sizes, 1), labels))
+    propagation = Propagation(bank.pooled(embedded.features[..., 0]), labels, len(bank.material.classes))
     held = cross_validate(propagation, groups_of(bank.material))
     head = propagation.head(torch.ones_like(propagation.labels, dtype=torch.bool))
     head.weights *= confidence_scale(held)
     return Net(nn.Flatten(), head), assess(held, bank.material)
-
-
-def propagation_over(embedded: Embedded, bank: Bank) -> Propagation:
-    labels = bank.material.labels
-    embedded.weigh(view_weights(bank.pooled(embedded.features[..., 0]).split(embedded.sizes, 1), labels))
-    return Propagation(bank.pooled(embedded.features[..., 0]), labels, len(bank.material.classes))
 
 
 def _front_end(recipe: Recipe, material: Material, embedder: Embedder | None) -> FrontEnd:
@@ -118,29 +110,3 @@ def _new_network(recipe: Recipe, front_end: FrontEnd, classes: int, embedder: Em
     assert recipe.network
     network = recipe.network.build(front_end.bands, classes)
     return on_encoder(copy.deepcopy(embedder), front_end.bands, network) if embedder and recipe.fine_tune else network
-
-
-@torch.no_grad()
-def _learn_what_is_familiar(model: Classifier, bank: Bank, recipe: Recipe, embedded: Embedded | None) -> None:
-    """Remember some training clips, labelled ones first. Windows of long recordings are too often background."""
-    material = bank.material
-    order = torch.randperm(len(material.sounds))
-    order = order if all(material.cut) else order[~torch.tensor(material.cut)[order]]
-    clips = order[(material.labels[order] == UNLABELLED).argsort(stable=True)][: _EXEMPLARS[model.front_spec["kind"]]]
-    loudest = np.array(
-        [
-            first + bank.shares[first:end].argmax()
-            for first, end in zip(material.firsts[clips], material.firsts[clips + 1], strict=True)
-        ]
-    )
-    if embedded:
-        quiet = embedded.background_features().to(bank.device)
-    else:
-        quiet = model.front_end(torch.from_numpy(backgrounds(material.rate, material.window)).to(bank.device))
-
-    def embeddings(features: Tensor) -> Tensor:
-        with autocast(bank.device, recipe.precision):
-            return torch.cat([model.network.body(part).float() for part in features.split(model.batch_size)])
-
-    known, labelled = embeddings(bank.features(loudest)), (material.labels[clips] != UNLABELLED).to(bank.device)
-    model.novelty.fit(known, model.network.head(known), labelled, embeddings(quiet))

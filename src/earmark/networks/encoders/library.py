@@ -1,6 +1,7 @@
 """Encoders that the transformers library runs. Their front ends are in torch, so that they batch and export."""
 
 import math
+import warnings
 from typing import Any
 
 import torch
@@ -70,7 +71,10 @@ class Ast(_Library):
 
         super().__init__(config, rate)
         bands = self.model.config.num_mel_bins
-        filters = mel_filter_bank(257, bands, 20, rate / 2, rate, mel_scale="kaldi", triangularize_in_mel_space=True)
+        with warnings.catch_warnings(action="ignore"):  # AST was trained with one empty band
+            filters = mel_filter_bank(
+                257, bands, 20, rate / 2, rate, mel_scale="kaldi", triangularize_in_mel_space=True
+            )
         self.filters = nn.Buffer(torch.tensor(filters, dtype=torch.float32), persistent=False)
         self.taper = nn.Buffer(torch.hann_window(400, periodic=False), persistent=False)
 
