@@ -49,7 +49,15 @@ def test_an_epoch_is_a_pass_over_the_longer_stream():
 
 
 def test_ways_to_write_a_setting():
-    found = recipe("scratch", "weights=0.2,0.4", "attack.kappa=1", "attack=cw", "mixup=false", "weak=gain,noise")
+    found = recipe(
+        "scratch",
+        "method=itermixup",
+        "weights=0.2,0.4",
+        "attack.kappa=1",
+        "attack=cw",
+        "mixup=false",
+        "weak=gain,noise",
+    )
     assert (found.method.weights, found.method.mixup, found.attack.name, found.attack.kappa) == (
         (0.2, 0.4),
         False,
@@ -87,7 +95,7 @@ def test_a_recipe_file_as_notepad_saves_it(tmp_path):
 )
 def test_a_bad_setting_names_the_cause(setting, cause):
     with pytest.raises(EarmarkError, match=cause):
-        recipe("scratch", setting)
+        recipe("scratch", "method=itermixup", setting)
 
 
 @pytest.mark.parametrize(("text", "cause"), [('base = "r.toml"', "itself"), ("steps = ", "line 1|end of document")])

@@ -43,7 +43,10 @@ def test_holm_by_hand():
 def test_conclusions_in_words():
     scores = {"slow": np.arange(8) + 10.0, "quick": np.arange(8.0), "same": np.arange(8.0)}
     words = earmark.compare(scores, lower_is_better=True).conclusions
-    assert words[0].startswith("quick is better than slow") and words[-1] == "Cannot be told apart: quick and same."
+    assert (
+        words[0].startswith("quick is better than slow")
+        and words[-1] == "Cannot be told apart by the paired test: quick and same."
+    )
     assert "only 3 cases" in earmark.compare({"a": [1, 1, 1], "b": [1, 1, 1], "c": [1, 1, 1]}).conclusions[-1]
 
 

@@ -67,10 +67,10 @@ def compare_scores(
         "mean_ranks": dict(zip(names, pooled.mean(1).tolist(), strict=True)),
     }
     dunn = _bonferroni_dunn(pooled, names, control or names[0], alpha)
-    words = _conclusions(tests, table.shape[1], alpha)
-    return Comparison(
-        table.shape[1], alpha, control or names[0], systems, tests, kruskal, dunn, _friedman(table, names, alpha), words
-    )
+    friedman, words = _friedman(table, names, alpha), _conclusions(tests, table.shape[1], alpha)
+    if friedman and friedman["p"] < alpha and not any(test["differs"] for test in tests):
+        words.insert(0, f"The systems are not all alike (Friedman, p = {friedman['p']:.2g}).")
+    return Comparison(table.shape[1], alpha, control or names[0], systems, tests, kruskal, dunn, friedman, words)
 
 
 def interval(values: Values, alpha: float = 0.05) -> tuple[float, float]:
@@ -134,7 +134,9 @@ def _conclusions(tests: list[dict[str, Any]], cases: int, alpha: float) -> list[
         words.append(f"{better} is better than {worse} (corrected p = {test['p_holm']:.2g}).")
     alike = [f"{test['a']} and {test['b']}" for test in tests if not test["differs"]]
     if alike:
-        words.append(f"Cannot be told apart: {'; '.join(alike) if words or len(alike) == 1 else 'any pair tested'}.")
+        words.append(
+            f"Cannot be told apart by the paired test: {'; '.join(alike) if words or len(alike) == 1 else 'any pair tested'}."
+        )
     if len(tests) * 2.0 ** (1 - cases) >= alpha:
-        words.append(f"With only {cases} cases, even a system that won them all could not reach p < {alpha:g}.")
+        words.append(f"With only {cases} cases, even winning them all could not reach a corrected p < {alpha:g}.")
     return words
