@@ -1,9 +1,13 @@
 """Timing, and the splits that the quality benchmarks share."""
 
+import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 
@@ -42,3 +46,14 @@ def with_few_labels(pool, per_class, seed):
 def with_labels_of(pool, known):
     paths = {clip.path for clip in known}
     return pool.having(clip if clip.path in paths else replace(clip, label="") for clip in pool.clips)
+
+
+def fresh_process(job, *arguments):
+    """The baselines must not inherit earmark's allocator settings, nor a memory figure its earlier peak."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
+
+
+def peak_mb():
+    """Linux's figure for this process alone: `getrusage` would start from its parent's."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024

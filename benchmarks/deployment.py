@@ -1,9 +1,9 @@
 """Prediction and detection: speed, memory, false alarms, and the distilled model."""
 
 import os
-import resource
 import subprocess
 import sys
+from itertools import islice, product
 
 import numpy as np
 import soundfile
@@ -11,16 +11,12 @@ import torch
 
 import earmark
 from benchmarks.accuracy import judged
-from benchmarks.common import LABELS_PER_CLASS, command, seconds, splits, with_few_labels
+from benchmarks.common import LABELS_PER_CLASS, command, fresh_process, peak_mb, seconds, splits, with_few_labels
 from earmark.audio.decode import read
 from earmark.corpus.synthetic import coloured_noise
 from earmark.inference.scoring import UNSURE_BELOW
 
 RATE = 16000
-
-
-def peak_mb():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def _trained(data, name, out):
@@ -69,6 +65,7 @@ def _soundscape(path, clips, seed):
 def detection(data, scratch):
     yield (
         "ESC-10 fold",
+        "labels a class",
         "found of 20",
         "events in the quiet",
         "further wrong events",
@@ -76,8 +73,8 @@ def detection(data, scratch):
         "known kept (%)",
         "unseen rejected (%)",
     )
-    for seed, (pool, test) in enumerate(splits(data, "esc10")):
-        few, planted = with_few_labels(pool, 3, seed), _soundscape(scratch / "a.wav", test.clips, seed)
+    for per_class, (seed, (pool, test)) in product((3, 32), enumerate(splits(data, "esc10"))):
+        few, planted = with_few_labels(pool, per_class, seed), _soundscape(scratch / "a.wav", test.clips, seed)
         model, events = earmark.train(few), []
         taken = seconds(lambda model=model, events=events: events.extend(earmark.detect(model, scratch / "a.wav")))
         meets = np.array([[e.start < end and e.end > start for start, end, _ in planted] for e in events])
@@ -91,6 +88,7 @@ def detection(data, scratch):
         counts = right.any(0).sum(), (~meets.any(1)).sum(), (meets.any(1) & ~right.any(1)).sum()
         yield (
             seed + 1,
+            per_class,
             *counts,
             round(600 / taken),
             round(100 * sure[~is_new].mean()),
@@ -108,21 +106,19 @@ def memory(data, scratch):
         with soundfile.SoundFile(scratch / "long.wav", "w", RATE, 1) as file:
             for _ in range(6 * hours):
                 file.write(part)
-        words = ["-m", "earmark", "detect", scratch / "model", scratch / "long.wav", "--out", scratch / "events.csv"]
-        # A small go-between, since a child's peak starts from its parent's size.
-        watch = "import subprocess as s, sys, resource as r; s.check_call(sys.argv[1:]); print(r.getrusage(-1)[2])"
-        peaks = []
-        run = [sys.executable, "-c", watch, sys.executable, *words]
-        taken = seconds(
-            lambda run=run, peaks=peaks: peaks.append(subprocess.check_output(run, stderr=subprocess.DEVNULL))
-        )
-        yield hours, int(peaks[0]) // 1024, round(3600 * hours / taken)
+        peak, taken = fresh_process(_detect_alone, scratch)
+        yield hours, round(peak), round(3600 * hours / taken)
+
+
+def _detect_alone(folder):
+    taken = seconds(lambda: earmark.detect(folder / "model", folder / "long.wav", folder / "events.csv"))
+    return peak_mb(), taken
 
 
 def distillation(data, scratch):
     yield "data", "fold", "teacher (%)", "student (%)", "size (MB)", "seconds"
     for name in ("fsdd", "esc10"):
-        for seed, (pool, test) in enumerate(splits(data, name)):
+        for seed, (pool, test) in enumerate(islice(splits(data, name), 3)):
             teacher, out = (
                 earmark.train(few := with_few_labels(pool, LABELS_PER_CLASS[name], seed)),
                 scratch / f"{name}{seed}",
@@ -132,6 +128,7 @@ def distillation(data, scratch):
             yield (
                 name,
                 seed + 1,
+                per_class,
                 100 * judged(teacher, test)[0].mean(),
                 100 * earmark.evaluate(out, test).accuracy,
                 size,

@@ -2,16 +2,13 @@
 
 import statistics
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 
 import numpy as np
 import torch
 
 import earmark
 from benchmarks import plain
-from benchmarks.common import seconds, splits, with_few_labels
-from benchmarks.deployment import peak_mb
+from benchmarks.common import fresh_process, peak_mb, seconds, splits, with_few_labels
 from earmark.audio.decode import read
 from earmark.hardware import pick_device
 from earmark.progress import showing
@@ -24,12 +21,6 @@ _CASES = [
     ("mixmatch", "jain2023", 20, plain.mixmatch),
     ("deep-co-training", "cheifa2022", 16, plain.deep_co_training),
 ]
-
-
-def fresh_process(job, *arguments):
-    """The baselines must not inherit earmark's allocator settings, nor a memory figure its earlier peak."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(job, *arguments).result()
 
 
 def _plain_step(make, paths, device):
