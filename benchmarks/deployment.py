@@ -128,7 +128,6 @@ def distillation(data, scratch):
             yield (
                 name,
                 seed + 1,
-                per_class,
                 100 * judged(teacher, test)[0].mean(),
                 100 * earmark.evaluate(out, test).accuracy,
                 size,

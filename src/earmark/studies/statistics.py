@@ -134,9 +134,8 @@ def _conclusions(tests: list[dict[str, Any]], cases: int, alpha: float) -> list[
         words.append(f"{better} is better than {worse} (corrected p = {test['p_holm']:.2g}).")
     alike = [f"{test['a']} and {test['b']}" for test in tests if not test["differs"]]
     if alike:
-        words.append(
-            f"Cannot be told apart by the paired test: {'; '.join(alike) if words or len(alike) == 1 else 'any pair tested'}."
-        )
+        pairs = "; ".join(alike) if words or len(alike) == 1 else "any pair"
+        words.append(f"Cannot be told apart by the paired test: {pairs}.")
     if len(tests) * 2.0 ** (1 - cases) >= alpha:
         words.append(f"With only {cases} cases, even winning them all could not reach a corrected p < {alpha:g}.")
     return words
