@@ -22,5 +22,5 @@ with drawing(6.4, 2.1) as (axes, picture):
     axes.set_yticks(range(len(rows)), [f"{data}, {labels} labels a class" for data, labels, *_ in rows])
     axes.set(xlim=(0, 105), xlabel="accuracy on held-out folds (%)")
     axes.invert_yaxis()
-    axes.legend(frameon=False, loc="lower right", fontsize=8)
+    axes.legend(frameon=False, loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
 (DOCS / "images" / "accuracy.png").write_bytes(picture.png)

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 
 from earmark.networks import Network
-from earmark.networks.base import for_prediction
+from earmark.networks.base import conv_bn, for_prediction
 
 PUBLISHED = {  # with one input channel, and with three as in Cheifa's Tables 4.1 and 4.2
     "wrn28-2": (1_471_978, 1_472_554),
@@ -46,3 +46,15 @@ def test_any_clip_length_and_folded_batch_norm(name, device):
         assert net(clips).shape == (2, 10) and net(clips).isfinite().all()
     folded = for_prediction(net.eval(), torch.device(device))
     torch.testing.assert_close(folded(clips), net(clips), atol=1e-3, rtol=1e-2)
+
+
+@pytest.mark.parametrize("frames", [1, 2, 3])
+def test_bfloat16_gradients_are_right_on_very_short_maps(frames):
+    torch.manual_seed(0)
+    convolution = conv_bn(128, 128, stride=2)[0].to(memory_format=torch.channels_last)
+    maps = torch.randn(3, 128, 4, frames).contiguous(memory_format=torch.channels_last)
+    plain = nn.functional.conv2d(maps, convolution.weight, stride=2, padding=1)
+    with torch.autocast("cpu", torch.bfloat16):
+        reduced = convolution(maps).float()
+    expected, found = (torch.autograd.grad(each.square().sum(), convolution.weight)[0] for each in (plain, reduced))
+    assert (found - expected).norm() < 0.02 * expected.norm()

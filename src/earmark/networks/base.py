@@ -45,10 +45,17 @@ class GlobalAverage(nn.Module):
         return maps.permute(0, 2, 3, 1).flatten(1, 2).mean(1, dtype=torch.float32)
 
 
+class _Conv(nn.Conv2d):
+    def forward(self, maps: Tensor) -> Tensor:
+        """Striding over a single frame changes nothing, but makes oneDNN's bfloat16 weight gradients wrong."""
+        stride = (self.stride[0], 1) if maps.shape[3] == 1 else self.stride
+        return nn.functional.conv2d(maps, self.weight, self.bias, stride, self.padding, groups=self.groups)
+
+
 def conv_bn(
     inputs: int, outputs: int, size: int = 3, stride: int | tuple[int, int] = 1, groups: int = 1
 ) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
+    convolution = _Conv(inputs, outputs, size, stride, size // 2, groups=groups, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
 
 
@@ -57,6 +64,6 @@ def for_prediction(module: M, device: torch.device) -> M:
     shared = {id(weight): nn.Parameter(weight.data, requires_grad=False) for weight in module.parameters()}
     quick = copy.deepcopy(module, shared | {id(buffer): buffer for buffer in module.buffers()}).eval()
     for pair in list(quick.modules()):
-        if isinstance(pair, nn.Sequential) and list(map(type, pair)) == [nn.Conv2d, nn.BatchNorm2d]:
+        if isinstance(pair, nn.Sequential) and list(map(type, pair)) == [_Conv, nn.BatchNorm2d]:
             pair[0], pair[1] = nn.utils.fuse_conv_bn_eval(*pair), nn.Identity()
     return quick.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
