@@ -156,11 +156,12 @@ def test_guesses_on_clean_clips():
     assert losses["consistency"] == approx(RAMP * ((student - teacher) ** 2).mean())
 
 
-def test_remixmatch():
-    losses, batch = step(method := methods.ReMixMatch())
+@pytest.mark.parametrize("power", [1, 0.25])
+def test_remixmatch(power):
+    losses, batch = step(method := methods.ReMixMatch(alignment=power))
     [weak], strong, labels = batch.given["u weak"], batch.given["u strong"], batch.labels[0]
     raw = p(method.network, weak)
-    guess = normalised(normalised(raw * labels.mean(0) / raw.mean(0)) ** 2)
+    guess = normalised(normalised(raw * (labels.mean(0) / raw.mean(0)) ** power) ** 2)
     clips, targets = np.vstack([*batch.given["x strong"], weak, *strong]), np.vstack([labels, guess, guess, guess])
     x, y = mixed(clips, targets, np.random.default_rng(1), alpha=0.75)
     expected = {

@@ -21,6 +21,7 @@ class ReMixMatch(Mixing, name="remixmatch"):
     weight: float = setting(1.5, "weight of the loss on mixed unlabelled clips", ge=0)
     unmixed_weight: float = setting(0.5, "weight of the loss on one unmixed strong view", ge=0)
     ramp: float = setting(0.0, "share of training over which those weights are reached", ge=0, le=1)
+    alignment: float = setting(1.0, "the power on the correction towards the labels' class mix", ge=0, le=1)
     alignment_batches: int = setting(128, "batches over which class mixes are averaged", ge=1, le=10000)
 
     def setup(self, new_network: Callable[[], Net], classes: int) -> None:
@@ -32,7 +33,8 @@ class ReMixMatch(Mixing, name="remixmatch"):
         p = self.guess(weak)
         self.recent[batch.step % self.alignment_batches] = torch.stack([labelled[1].mean(0), p.mean(0)])
         of_labels, of_guesses = self.recent.sum(0) + 1e-6
-        guesses = logged(sharpened(normalize(p * of_labels / of_guesses, p=1), self.temperature), batch)
+        aligned = normalize(p * (of_labels / of_guesses) ** self.alignment, p=1)
+        guesses = logged(sharpened(aligned, self.temperature), batch)
 
         strong = [batch.unlabelled("strong") for _ in range(self.views)]
         (x, y), (u, q) = self.mixed(batch, labelled, (torch.cat([weak, *strong]), guesses.repeat(self.views + 1, 1)))
