@@ -17,9 +17,8 @@ class Occlusion(Augmentation, name="occlusion"):
         size = clips.shape[1]
         lengths = draws(self.min_share * size, self.max_share * size, (len(clips), 1), generator).round()
         starts = draws(0, 1, (len(clips), 1), generator) * (size - lengths + 1)
-        occluded = clips.clone()
-        for clip, (start, length) in zip(occluded, torch.cat([starts, lengths], 1).long().tolist(), strict=True):
-            clip[start : start + length] = 0
+        occluded, places = clips.clone(), torch.cat([starts, lengths], 1).long().tolist()
+        torch._foreach_zero_([clip[start : start + n] for clip, (start, n) in zip(occluded, places, strict=True)])
         return occluded
 
 

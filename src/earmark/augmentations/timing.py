@@ -19,10 +19,8 @@ class TimeShift(Augmentation, name="time-shift"):
     def __call__(self, clips: Tensor, *, rate: int, generator: Generator) -> Tensor:
         size = clips.shape[1]
         cuts = (draws(-self.max_share, self.max_share, (len(clips),), generator) * size).round().long() % size
-        shifted = torch.empty_like(clips)
-        for clip, out, cut in zip(clips, shifted, cuts.tolist(), strict=True):
-            torch.cat([clip[cut:], clip[:cut]], out=out)
-        return shifted
+        halves = (clip.tensor_split([cut])[::-1] for clip, cut in zip(clips, cuts.tolist(), strict=True))
+        return torch.cat([half for pair in halves for half in pair]).view(clips.shape)
 
 
 class Speed(Augmentation, name="speed"):
