@@ -11,7 +11,7 @@ from benchmarks import plain
 from benchmarks.common import fresh_process, peak_mb, seconds, splits, with_few_labels
 from earmark.audio.decode import read
 from earmark.hardware import pick_device
-from earmark.progress import showing
+from earmark.progress import timing
 from earmark.training.assessment import cross_validate
 from earmark.training.propagation import Propagation
 
@@ -32,18 +32,11 @@ def _plain_step(make, paths, device):
 
 def steps(data, scratch):
     yield "WRN-28-2 on 64 x 431", "batch", "plain (s a step)", "earmark (s a step)", "times as fast"
-    pool, times = with_few_labels(next(splits(data, "esc10"))[0], 16, 0), []
-
-    def timed(items, what, total):
-        times.clear() if what == "Training" else None
-        for item in items:
-            start = time.perf_counter()
-            yield item
-            times.extend([time.perf_counter() - start] if what == "Training" else [])
+    pool = with_few_labels(next(splits(data, "esc10"))[0], 16, 0)
 
     for method, recipe, size, make in _CASES:
         theirs = fresh_process(_plain_step, make, [clip.path for clip in pool.clips[:size]], pick_device())
-        with showing(timed):
+        with timing("Training") as times:
             earmark.train(pool, recipe=recipe, method=method, settings={"steps": _STEPS, "batch_size": size})
         ours = statistics.median(times[2:])
         yield method, size, theirs, ours, theirs / ours

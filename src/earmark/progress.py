@@ -1,6 +1,7 @@
 """How the library reports: notes go to the `earmark` logger, counts to whoever asked for them."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -39,6 +40,22 @@ def quietly(level: int) -> Iterator[None]:
             yield
     finally:
         log.setLevel(before)
+
+
+@contextmanager
+def timing(stage: str) -> Iterator[list[float]]:
+    """In place of a display, collect the seconds that each item of one stage takes."""
+    seconds: list[float] = []
+
+    def timed(items: Iterable[Any], what: str, total: int) -> Iterator[Any]:
+        for item in items:
+            start = time.perf_counter()
+            yield item
+            if what == stage:
+                seconds.append(time.perf_counter() - start)
+
+    with showing(timed):
+        yield seconds
 
 
 def count(number: int, noun: str) -> str:

@@ -42,12 +42,13 @@ def augment(audio: PathLike, out: PathLike, *, background: PathLike | None = Non
 
     items = [{"name": "original", "about": "The sound as it is."}]
     results = [(clip, levels(clip) - top)]
+    clean = results[0][1].clamp_min(-80)
     with tempfile.TemporaryDirectory() as scratch:
         rumble = coloured_noise(np.random.default_rng(0), len(samples) + rate, rate, 2, 300) / 8
         write_file(Path(scratch, "rumble.wav"), wav_bytes(rumble.astype(np.float32), rate))
         for name, kind in Augmentation.registry.items():
             transform = kind(folder=str(background or scratch)) if issubclass(kind, BackgroundNoise) else kind()
-            generator, clean = torch.Generator().manual_seed(seed), results[0][1].clamp_min(-80)
+            generator = torch.Generator().manual_seed(seed)
             if transform.domain == "waveform":
                 heard = transform(clip.repeat(_DRAWS, 1), rate=rate, generator=generator)
                 seen = levels(heard) - top

@@ -3,15 +3,14 @@
 import logging
 import statistics
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from earmark.corpus.clips import Corpus
 from earmark.hardware import pick_device
-from earmark.progress import quietly, showing, track
+from earmark.progress import quietly, timing, track
 from earmark.studies.runs import Run
 from earmark.training.fitting import fit
 
@@ -37,15 +36,7 @@ def _trial(run: Run, device: torch.device) -> float:
     """Seconds for each step or, for a recipe with no steps, for each clip."""
     firsts = {clip.label: clip for clip in run.train}
     clips = list(dict.fromkeys([*firsts.values(), *run.train[:: max(len(run.train) // _CLIPS, 1)]]))
-    steps: list[float] = []
-
-    def timing(items: Iterable[Any], what: str, total: int) -> Iterator[Any]:
-        for item in items:
-            start = time.perf_counter()
-            yield item
-            steps.extend([time.perf_counter() - start] if what == "Training" else [])
-
     start = time.perf_counter()
-    with quietly(logging.ERROR), showing(timing):
+    with quietly(logging.ERROR), timing("Training") as steps:
         fit(Corpus(Path(str(run)), clips), run.recipe.but(steps=_STEPS), run.seed, device)
     return statistics.median(steps) if steps else (time.perf_counter() - start) / len(clips)
