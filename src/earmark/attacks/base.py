@@ -1,13 +1,13 @@
 """What every attack shares."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from earmark.components import Component
+from earmark.networks.base import for_prediction
 
 OWN_GUESS = -1
 
@@ -16,14 +16,14 @@ class Attack(Component, axis="attack"):
     """Changes features (clips, bands, frames) so that a network no longer gives them their labels."""
 
     def __call__(self, network: nn.Module, clips: Tensor, labels: Tensor | None = None) -> Tensor:
-        """Attack in eval mode, leaving no trace in the network.
+        """Attack a frozen copy in eval mode, which leaves no trace in the network and needs no batch-norm passes.
 
         Where a label is `OWN_GUESS`, or there are none, the network's own prediction stands in.
         """
         if labels is None:
             labels = torch.full((len(clips),), OWN_GUESS, device=clips.device)
-        with _evaluating(network), torch.enable_grad():
-            return self.perturb(network, clips.detach().float(), labels).detach()
+        with torch.enable_grad():
+            return self.perturb(for_prediction(network, clips.device), clips.detach().float(), labels).detach()
 
     def perturb(self, network: nn.Module, clips: Tensor, labels: Tensor) -> Tensor:
         raise NotImplementedError
@@ -38,17 +38,6 @@ class NoAttack(Attack, name="none"):
 
     def perturb(self, network: nn.Module, clips: Tensor, labels: Tensor) -> Tensor:
         return clips
-
-
-@contextmanager
-def _evaluating(network: nn.Module) -> Iterator[None]:
-    modes = {module: module.training for module in network.modules()}
-    network.eval()
-    try:
-        yield
-    finally:
-        for module, mode in modes.items():
-            module.training = mode
 
 
 def filled(labels: Tensor, logits: Tensor) -> Tensor:
