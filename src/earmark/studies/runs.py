@@ -4,13 +4,13 @@ import functools
 import logging
 import time
 import zlib
+from collections import defaultdict
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from earmark import __version__
 from earmark.corpus.cache import decode
 from earmark.corpus.clips import Clip, Corpus
 from earmark.corpus.folders import walk
@@ -28,6 +28,7 @@ from earmark.training.fitting import fit
 from earmark.training.recipe import Recipe
 
 FORMAT = 1
+_TRAINING = "0.1.0"  # the last release that changed what a run means; other releases reuse its results
 Result = dict[str, Any]
 
 
@@ -40,11 +41,8 @@ class Run:
     seed: int
     recipe: Recipe
     train: list[Clip]
+    steps: int
     key: str
-
-    @property
-    def steps(self) -> int:
-        return _steps(self.recipe, self.train)
 
     def __str__(self) -> str:
         return f"{self.system.name}, fold {self.fold.name}, seed {self.seed}"
@@ -53,6 +51,7 @@ class Run:
 def plan_runs(design: Design, systems: list[System], folds: list[Fold], content: dict[Clip, object]) -> list[Run]:
     """Systems that keep as many labels get the same ones."""
     runs, folders = [], functools.cache(_folder_digest)
+    one_copy: dict[Clip, Clip] = {}  # of each clip without its label, however many draws leave it so
     by_labels: dict[tuple[float, int | None], list[System]] = {}
     for system in systems:
         by_labels.setdefault((system.labels.label_share, system.labels.labels_per_class), []).append(system)
@@ -60,36 +59,35 @@ def plan_runs(design: Design, systems: list[System], folds: list[Fold], content:
         for seed in design.seeds:
             for (share, per_class), peers in by_labels.items():
                 random = np.random.default_rng([seed, zlib.crc32(fold.name.encode())])
-                train = keep_labels(fold.train, random, share=share, per_class=per_class)
+                drawn = keep_labels(fold.train, random, share=share, per_class=per_class)
+                train = [one_copy.setdefault(clip, clip) for clip in drawn]
                 data = fingerprint(
                     [(content[clip], kept.label, clip.group) for clip, kept in zip(fold.train, train, strict=True)],
                     [(content[clip], clip.label) for clip in fold.test],
                 )
-                for system, recipe in zip(peers, _at_equal_steps(peers, train), strict=True):
+                matched = _at_equal_steps([system.recipe for system in peers], train)
+                for system, (recipe, steps) in zip(peers, matched, strict=True):
                     spec = recipe.outcome_spec()
-                    key = fingerprint(__version__, FORMAT, spec, list(map(folders, _folders(spec))), seed, data)
-                    runs.append(Run(system, fold, seed, recipe, train, key))
+                    key = fingerprint(_TRAINING, FORMAT, spec, list(map(folders, _folders(spec))), seed, data)
+                    runs.append(Run(system, fold, seed, recipe, train, steps, key))
     return runs
 
 
-def _steps(recipe: Recipe, clips: list[Clip]) -> int:
-    labelled = sum(bool(clip.label) for clip in clips)
-    return schedule(recipe, labelled, len(clips) - labelled)[-1] if recipe.method else 0
+def _at_equal_steps(recipes: list[Recipe], train: list[Clip]) -> list[tuple[Recipe, int]]:
+    """Each recipe and its steps. Epochs over few labels are few, so labels alone get the longest peer's steps."""
+    labelled = sum(bool(clip.label) for clip in train)
+    own = [schedule(recipe, labelled, len(train) - labelled)[-1] if recipe.method else 0 for recipe in recipes]
+    longest: dict[tuple[int | None, int], int] = defaultdict(int)
+    for recipe, steps in zip(recipes, own, strict=True):
+        longest[recipe.steps, recipe.epochs] = max(longest[recipe.steps, recipe.epochs], steps)
 
+    def matched(recipe: Recipe, steps: int) -> tuple[Recipe, int]:
+        if not recipe.method or recipe.method.uses_unlabelled:
+            return recipe, steps
+        steps = longest[recipe.steps, recipe.epochs]
+        return recipe.but(steps=steps), steps
 
-def _at_equal_steps(peers: list[System], train: list[Clip]) -> list[Recipe]:
-    """Epochs over few labels are few steps, so a labels-only system gets those of its longest-trained peer."""
-
-    def budget(system: System) -> tuple[object, object]:
-        return system.recipe.steps, system.recipe.epochs
-
-    def matched(system: System) -> Recipe:
-        if not system.recipe.method or system.recipe.method.uses_unlabelled:
-            return system.recipe
-        rivals = [peer.recipe for peer in peers if budget(peer) == budget(system) and peer.recipe.method]
-        return system.recipe.but(steps=max(_steps(rival, train) for rival in rivals))
-
-    return list(map(matched, peers))
+    return list(map(matched, recipes, own))
 
 
 def _folders(spec: Any) -> list[str]:
