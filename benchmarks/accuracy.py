@@ -25,9 +25,10 @@ def judged(model, test):
     keys = [material.window_key(window) for window in range(len(material.owners))]
     cache.fill(keys, material.waveforms)
     embeddings = Bank(material, projection, torch.device("cpu"), 0).pooled(projection(cache.read(keys))[..., 0])
-    confidence, guesses = model.probabilities(embeddings).max(1)
+    probabilities, familiar = model.judged(embeddings)
+    confidence, guesses = probabilities.max(1)
     right = [model.classes[guess] == sound.clip.label for guess, sound in zip(guesses, sounds, strict=True)]
-    return np.array([right, confidence, model.is_familiar(embeddings)], float)
+    return np.array([right, confidence, familiar], float)
 
 
 def _skewed(pool, test, seed):

@@ -8,6 +8,11 @@ import numpy as np
 import pytest
 import torch
 
+from earmark.corpus.reader import labels_file, read_corpus
+from earmark.labelling.desk import Desk
+from earmark.labelling.landscape import Landscape
+from earmark.labelling.server import application
+
 ROOT = Path(__file__).parents[1]
 RATE = 8000
 CLASSES = ["high", "low", "pulses"]
@@ -87,3 +92,20 @@ def seeded(seed=0):
 
 def peak_hertz(samples, rate):
     return np.abs(np.fft.rfft(samples * np.hanning(len(samples)))).argmax() * rate / len(samples)
+
+
+SMALL = """
+fold_count = 2
+settings = { recipe = "scratch", epochs = 2, batch_size = 4, label_share = 0.5 }
+axes.method = ["supervised", "mixmatch"]
+"""
+
+
+def study_file(folder, text=SMALL):
+    (folder / "study.toml").write_text(text)
+    return folder / "study.toml"
+
+
+def open_page(data):
+    desk = Desk(Landscape(read_corpus(data), "scratch", None, 0, "cpu"), labels_file(data), 3, 0)
+    return application(desk).test_client()

@@ -68,11 +68,13 @@ def test_predict_skips_bad_files_marks_strangers_and_spares_tables(model, held_o
     rows = read_rows(out)
     assert [row["label"] for row in rows[:-1]] == ["low"] * 6 and "low2-broken.wav" in caplog.text
     assert rows[-1]["unsure"] == "yes" and sum(row["unsure"] == "no" for row in rows) >= 5
+    before = out.read_text()
+    with pytest.raises(EarmarkError, match="No usable audio"):
+        earmark.predict(model, folder / "low2-broken.wav", out, unsure=True)
+    assert out.read_text() == before and not list(tmp_path.glob("out.csv.*"))
     out.write_text("path,label\nmine.wav,dog\n")
     with pytest.raises(EarmarkError, match="your own work"):
         earmark.predict(model, folder, out)
-    with pytest.raises(EarmarkError, match="No usable audio"):
-        earmark.predict(model, folder / "low2-broken.wav")
 
 
 def test_evaluate_says_what_was_trained_on(model, corpus, held_out, tmp_path, caplog):
@@ -91,13 +93,16 @@ def test_a_killed_job_neither_loses_nor_repeats_a_row(model, tmp_path, command):
     for number in range(150):
         (tmp_path / "many" / f"{number}.wav").symlink_to(source)
     words = command, model, tmp_path / "many", "--precision", "float32", "--out", out
-    kill_when(lambda: out.exists() and out.stat().st_size > 2000, *words)
+    getattr(earmark, command)(model, source, out)
+    earlier = out.read_text()
+    kill_when(lambda: sum(file.stat().st_size for file in tmp_path.glob("*.progress")) > 300, *words)
+    assert (tmp_path / "out.csv.replaced").read_text() == earlier
     with out.open("a") as file:
         file.write("half a ro")
     assert "Resuming after" in run(*words).stderr
     getattr(earmark, command)(model, tmp_path / "many", tmp_path / "whole.csv", precision="float32")
     resumed, whole = ([list(row.values())[:-1] for row in read_rows(path)] for path in (out, tmp_path / "whole.csv"))
-    assert resumed == whole and not list(tmp_path.glob("*.progress"))
+    assert resumed == whole and not list(tmp_path.glob("*.csv.*"))
 
 
 def test_detect_finds_what_was_planted(model, tmp_path):

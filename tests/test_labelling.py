@@ -4,16 +4,12 @@ import subprocess
 
 import numpy as np
 import pytest
-from helpers import CLASSES, COMMAND, read_rows, sound, wait_for, write
+from helpers import CLASSES, COMMAND, open_page, read_rows, sound, wait_for, write
 from selenium import webdriver
 
 import earmark
 from earmark import EarmarkError
 from earmark.corpus.reader import labels_file, read_corpus
-from earmark.labelling import desk as desk_module
-from earmark.labelling.desk import Desk
-from earmark.labelling.landscape import Landscape
-from earmark.labelling.server import application
 
 
 def true_class(name):
@@ -23,11 +19,6 @@ def true_class(name):
 @pytest.fixture
 def pile(corpus, tmp_path):
     return shutil.copytree(corpus / "unlabelled", tmp_path / "pile")
-
-
-def open_page(data):
-    desk = Desk(Landscape(read_corpus(data), "scratch", None, 0, "cpu"), labels_file(data), 3, 0)
-    return application(desk).test_client()
 
 
 def test_the_first_picks_cover_the_classes_and_train_once_filled_in(pile, encoder, held_out, tmp_path):
@@ -72,15 +63,6 @@ def test_other_sites_and_other_files_are_refused(pile):
     assert page.post("/label", data=sent).status_code == 415 and page.post("/label", json=[1]).status_code == 400
     assert {page.get(url).status_code for url in ["/clips/18.wav", "/clips/-1.wav", "/static/../server.py"]} == {404}
     assert read_rows(labels_file(pile)) == []
-
-
-def test_a_label_that_cannot_be_written_is_not_shown_as_saved(pile, monkeypatch):
-    page = open_page(pile)
-    before = page.get("/state").json
-    write_clips = desk_module.write_clips
-    monkeypatch.setattr(desk_module, "write_clips", lambda _, clips: write_clips(pile / "low5.wav" / "x.csv", clips))
-    answer = page.post("/label", json={"number": before["clip"]["number"], "label": "x"})
-    assert "Cannot write" in answer.json["error"] and page.get("/state").json == before
 
 
 @pytest.fixture

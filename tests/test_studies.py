@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import CLASSES, kill_when, read_rows, run, same_weights, sound, write
+from helpers import CLASSES, SMALL, kill_when, read_rows, run, same_weights, sound, study_file, write
 
 import earmark
 from earmark import EarmarkError
@@ -13,17 +13,6 @@ from earmark.methods import Supervised
 from earmark.studies import runs
 from earmark.studies.design import NAMED, Design, read_design, systems_of
 from earmark.studies.folds import make_folds
-
-SMALL = """
-fold_count = 2
-settings = { recipe = "scratch", epochs = 2, batch_size = 4, label_share = 0.5 }
-axes.method = ["supervised", "mixmatch"]
-"""
-
-
-def study_file(folder, text=SMALL):
-    (folder / "study.toml").write_text(text)
-    return folder / "study.toml"
 
 
 def table(folder, rows, header=("path", "label", "fold", "group")):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import tomllib
 import uuid
 from collections.abc import Iterator
@@ -15,15 +16,18 @@ import filelock
 import platformdirs
 
 from earmark.errors import EarmarkError
-from earmark.limits import MAX_TABLE_BYTES, MAX_TOML_BYTES
+from earmark.limits import MAX_KEY_PARTS, MAX_TABLE_BYTES, MAX_TOML_BYTES
 
 PathLike = str | os.PathLike[str]
+CACHE_FIX = "Set EARMARK_CACHE to a folder that you can write to, with room to spare."
+# tomllib's time and memory grow with the square of a dotted key's parts.
+_DEEP_KEY = re.compile(rf"""(?:\. *+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+') *+){{{MAX_KEY_PARTS}}}""")
 
 
 def cache_folder(*parts: str) -> Path:
     """A folder of the cache, which `EARMARK_CACHE` moves."""
     folder = Path(os.environ.get("EARMARK_CACHE") or platformdirs.user_cache_dir("earmark"), *parts).expanduser()
-    with writing(folder, "Set EARMARK_CACHE to a folder you can write to."):
+    with writing(folder, CACHE_FIX):
         folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -41,8 +45,10 @@ def read_text(path: Path, limit: int = MAX_TABLE_BYTES) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    if _DEEP_KEY.search(text := read_text(path, MAX_TOML_BYTES)):
+        raise EarmarkError(f"{path} has a key nested deeper than the limit of {MAX_KEY_PARTS} parts.")
     try:
-        return tomllib.loads(read_text(path, MAX_TOML_BYTES))
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise EarmarkError(f"{path} is not valid TOML: {error}") from None
 
@@ -67,10 +73,10 @@ def writing(path: Path, fix: str = "") -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+def replacing(path: Path, *, durable: bool = True, fix: str = "") -> Iterator[BinaryIO]:
     """Write beside `path`, then take its place in one step. `durable` also outlasts a power cut."""
     draft = path.with_name(f".{uuid.uuid4().hex}.draft")
-    with writing(path):
+    with writing(path, fix):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
@@ -96,9 +102,11 @@ def encoded(text: str) -> bytes:
 @contextmanager
 def exclusive(path: Path) -> Iterator[None]:
     """Refuse at once if another run is writing `path`. A killed run leaves no lock behind."""
-    try:
-        lock = filelock.FileLock(cache_folder("locks") / fingerprint(path.resolve())).acquire(blocking=False)
-    except filelock.Timeout:
-        raise EarmarkError(f"Another earmark run is writing {path}. Wait for it, or choose another name.") from None
+    file = cache_folder("locks") / fingerprint(path.resolve())
+    with writing(file, CACHE_FIX):
+        try:
+            lock = filelock.FileLock(file).acquire(blocking=False)
+        except filelock.Timeout:
+            raise EarmarkError(f"Another earmark run is writing {path}. Wait for it, or choose another name.") from None
     with lock:
         yield

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
@@ -70,7 +71,7 @@ def find_table(
 
 def _rows(path: Path, text: str, separator: str, header: list[str], skip: int) -> list[Row]:
     names = [name.casefold() for name in header]
-    if twice := [name for name in names if name and names.count(name) > 1]:
+    if twice := [name for name, times in Counter(names).items() if name and times > 1]:
         raise EarmarkError(f"{path} has two columns named {twice[0]!r}. Rename one.")
     rows, line = [], skip
     try:

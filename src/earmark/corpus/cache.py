@@ -15,7 +15,7 @@ import numpy as np
 from earmark.audio.decode import Samples, stream
 from earmark.corpus.clips import Clip, Corpus
 from earmark.errors import AudioError, EarmarkError
-from earmark.files import cache_folder, file_digest, replacing
+from earmark.files import CACHE_FIX, cache_folder, file_digest, replacing
 from earmark.progress import track
 
 T = TypeVar("T")
@@ -120,6 +120,6 @@ def require_some(usable: Iterable[object], corpus: Corpus) -> None:
 
 
 def _store(blocks: Iterable[Samples], file: Path) -> None:
-    with replacing(file, durable=False) as out:
+    with replacing(file, durable=False, fix=CACHE_FIX) as out:
         for block in blocks:
             out.write(block.tobytes())

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from earmark.errors import EarmarkError
-from earmark.limits import MAX_CLASSES
 from earmark.progress import Skipped
 
 
@@ -65,8 +64,6 @@ def trainable_classes(clips: Iterable[Clip], source: Path) -> list[str]:
             f"{source} has {found}, and training needs two classes or more. "
             "Put each class in its own folder, fill in the table's label column, or run `earmark label`."
         )
-    if len(classes) > MAX_CLASSES:
-        raise EarmarkError(f"{source} has {len(classes)} classes; the limit is {MAX_CLASSES}. Check the labels.")
     return classes
 
 

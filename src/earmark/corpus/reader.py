@@ -11,6 +11,7 @@ from earmark.corpus.published import LAYOUTS
 from earmark.corpus.selections import holds_selections, read_selections, recordings_by_stem
 from earmark.errors import EarmarkError
 from earmark.files import PathLike
+from earmark.limits import MAX_CLASSES
 from earmark.progress import log
 
 Data = PathLike | Corpus
@@ -26,8 +27,10 @@ def read_corpus(data: Data, unlabelled: PathLike | None = None) -> Corpus:
         clips = [*clips, *(Clip(path) for path in find_audio([unlabelled]) if path.resolve() not in known)]
     if not clips:
         raise no_audio(corpus.source)
-    spellings = Counter(label.casefold() for label in classes_of(clips))
-    if alike := [label for label in classes_of(clips) if spellings[label.casefold()] > 1]:
+    if len(classes := classes_of(clips)) > MAX_CLASSES:
+        raise EarmarkError(f"{corpus.source} has {len(classes)} classes; the limit is {MAX_CLASSES}. Check the labels.")
+    spellings = Counter(label.casefold() for label in classes)
+    if alike := [label for label in classes if spellings[label.casefold()] > 1]:
         log.warning("These labels differ only in case, and count as different classes: %s.", ", ".join(alike))
     return corpus.having(merged(clips))
 

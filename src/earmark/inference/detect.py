@@ -55,7 +55,7 @@ def detect(
                 results.write(layout.row(event, results.rows + 1, scorer.model.rate / 2))
                 found.append(event)
             results.finish()
-    search.skipped.report(out_of=None if found else len(paths))
+        search.skipped.report(out_of=None if found else len(paths))
     return found
 
 

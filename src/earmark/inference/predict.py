@@ -66,7 +66,7 @@ def predict(
             else:
                 skipped.add(verdict)
             results.finish()
-    skipped.report(out_of=len(sources))
+        skipped.report(out_of=len(sources))
     return made
 
 

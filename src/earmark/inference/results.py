@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from earmark.errors import EarmarkError
-from earmark.files import PathLike, encoded, exclusive, fingerprint, writing
+from earmark.files import PathLike, encoded, exclusive, fingerprint, write_file, writing
 from earmark.model.classifier import Classifier
 from earmark.progress import count, log
 from earmark.tables import format_rows
@@ -17,24 +17,29 @@ from earmark.tables import format_rows
 
 @dataclass
 class Results:
-    """`done` counts finished sounds and `rows` their rows, earlier runs' included."""
+    """`done` counts finished sounds, `rows` the rows and `size` their bytes, earlier runs' included."""
 
     file: TextIO | None
     separator: str
     journal: TextIO | None = None
     done: int = 0
     rows: int = 0
+    size: int = 0
 
     def write(self, row: Sequence[object]) -> None:
-        if self.file:
-            print(format_rows([row], self.separator), end="", file=self.file, flush=True)
+        self.put(format_rows([row], self.separator))
         self.rows += 1
+
+    def put(self, text: str) -> None:
+        if self.file:
+            print(text, end="", file=self.file, flush=True)
+            self.size += len(encoded(text))
 
     def finish(self) -> None:
         """The current sound has all its rows: note the file's size in the journal."""
         self.done += 1
-        if self.journal and self.file:
-            print(json.dumps([self.done, self.rows, self.file.tell()]), file=self.journal, flush=True)
+        if self.journal:
+            print(json.dumps([self.done, self.rows, self.size]), file=self.journal, flush=True)
 
 
 def job_name(model: Classifier, paths: Sequence[Path], *options: object) -> str:
@@ -60,28 +65,67 @@ def open_results(
             out.write(top)
         yield Results(out, separator)
         return
-    out, name = Path(out), job()
-    if out.exists() and not out.is_file():
+    if os.path.exists(out) and not os.path.isfile(out):
         raise EarmarkError(f"{out} is not a regular file. Name a file to write.")
-    journal = out.with_name(f"{out.name}.progress")
-    with exclusive(out), writing(out):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        mark = _last_mark(journal, name, out.stat().st_size) if out.exists() else None
+    files = _Files(Path(os.path.realpath(out)))
+    with exclusive(files.out), writing(Path(out)):
+        results = Results(None, separator, None, *files.claim(job(), top, overwrite=overwrite))
+        try:
+            with files.journal.open("a") as results.journal, files.appending(results.size) as results.file:
+                results.put("" if results.size else top)
+                yield results
+                os.fsync(results.file.fileno())
+        except BaseException as error:
+            if results.rows or (results.done and not isinstance(error, EarmarkError)):
+                files.pause(results.size)
+            else:
+                files.give_up()
+            raise
+        files.close()
+
+
+class _Files:
+    """The results, their journal, and the earlier results, which are kept aside until the job is finished."""
+
+    def __init__(self, out: Path) -> None:
+        self.out = out
+        self.journal, self._earlier = (out.with_name(f"{out.name}.{ending}") for ending in ("progress", "replaced"))
+
+    def claim(self, job: str, top: str, *, overwrite: bool) -> list[int]:
+        """The journal's mark to resume from, or nothing."""
+        size, unfinished = self.out.stat().st_size if self.out.exists() else 0, self.journal.exists()
+        mark = _last_mark(self.journal, job, size) if unfinished else []
         if mark:
             log.info("Resuming after %s.", count(mark[0], "file"))
-            os.truncate(out, mark[2])  # takes back the rows of a sound that was not finished
-        elif out.exists() and out.stat().st_size and not (overwrite or journal.exists() or _starts_with(out, top)):
-            raise EarmarkError(f"{out} exists and may hold your own work. Choose another name, or pass --overwrite.")
-        with (
-            journal.open("w") as notes,
-            out.open("a" if mark else "w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-        ):
-            print(name, json.dumps(mark), sep="\n", file=notes, flush=True)
-            file.write("" if mark else top)
-            yield Results(file, separator, notes, *(mark or [])[:2])
-            file.flush()
-            os.fsync(file.fileno())
-        journal.unlink()
+        elif size and not (overwrite or unfinished or _starts_with(self.out, top)):
+            raise EarmarkError(
+                f"{self.out} exists and may hold your own work. Choose another name, or pass --overwrite."
+            )
+        write_file(self.journal, f"{job}\n{json.dumps(mark or None)}\n")
+        if size and not mark and not (unfinished and self._earlier.exists()):
+            self.out.replace(self._earlier)
+        return mark
+
+    def appending(self, size: int) -> TextIO:
+        """Takes back the rows of a sound that was not finished."""
+        file = self.out.open("a", encoding="utf-8", errors="surrogateescape", newline="")
+        file.truncate(size)
+        return file
+
+    def pause(self, size: int) -> None:
+        os.truncate(self.out, size)  # a full disk leaves half a row
+        if self._earlier.exists():
+            log.warning("Until this job is finished, the earlier results are in %s.", self._earlier)
+
+    def give_up(self) -> None:
+        self.out.unlink(missing_ok=True)
+        if self._earlier.exists():
+            self._earlier.replace(self.out)
+        self.journal.unlink()
+
+    def close(self) -> None:
+        self._earlier.unlink(missing_ok=True)
+        self.journal.unlink()
 
 
 def _starts_with(path: Path, top: str) -> bool:
@@ -89,8 +133,8 @@ def _starts_with(path: Path, top: str) -> bool:
         return bool(top) and file.read(len(top)) == encoded(top)
 
 
-def _last_mark(journal: Path, job: str, size: int) -> list[int] | None:
+def _last_mark(journal: Path, job: str, size: int) -> list[int]:
     """The last whole line of this job's journal that the results file bears out."""
-    name, *lines = journal.read_text(errors="replace").split("\n") if journal.exists() else [""]
+    name, *lines = journal.read_text(errors="replace").split("\n")
     marks = [json.loads(line) for line in lines[:-1] if line.startswith("[")] if name == job else []
-    return next((mark for mark in reversed(marks) if mark[2] <= size), None)
+    return next((mark for mark in reversed(marks) if mark[2] <= size), [])

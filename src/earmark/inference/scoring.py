@@ -85,12 +85,8 @@ class Scorer:
 
     def _verdicts(self, embeddings: Tensor) -> list[Verdict]:
         rows = embeddings.to(self.device, torch.float32)
-        columns = (
-            self.model.probabilities(rows).cpu().numpy(),
-            rows.cpu().numpy(),
-            self.model.is_familiar(rows).tolist(),
-        )
-        return list(map(Verdict, *columns))
+        probabilities, familiar = self.model.judged(rows)
+        return list(map(Verdict, probabilities.cpu().numpy(), rows.cpu().numpy(), familiar.tolist()))
 
     def windows(self, sounds: Iterable[Iterable[Samples]], hop: int, slack: int = 0) -> Iterator[Iterator[Heard]]:
         """For each sound, its windows. A bad sound raises `AudioError` from its own iterator and spares the rest."""

@@ -51,7 +51,7 @@ class Landscape:
                 self._views = bank.pooled(embedded.features[..., 0]).split(embedded.sizes, 1)
             else:
                 summaries = bank.pooled(torch.cat([_summary(bank.features(rows)) for rows in bank.chunks()]))
-                self._views = (Whitening().fit(summaries)(summaries),)
+                self._views = Whitening().fit(summaries)(summaries)[:1]
 
     def survey(self, labels: Mapping[int, str]) -> Survey:
         """Fit to the corpus's labels, with `labels` for further clips by number."""

@@ -48,8 +48,10 @@ class Classifier(nn.Module):
     def probabilities(self, embeddings: Tensor) -> Tensor:
         return self.network.head(embeddings).softmax(1)
 
-    def is_familiar(self, embeddings: Tensor) -> Tensor:
-        return self.novelty(embeddings, self.network.head(embeddings))
+    def judged(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
+        """Each embedding's probabilities, and whether it is like the training clips."""
+        logits = self.network.head(embeddings)
+        return logits.softmax(1), self.novelty(embeddings, logits)
 
     def forward(self, windows: Tensor) -> Tensor:
         return self.probabilities(self.embed(windows))

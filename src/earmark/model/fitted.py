@@ -48,12 +48,10 @@ class Whitening(Fitted):
         self.axes = (axes[:, :count] / spread[:count].clamp_min(1e-2) ** self._POWER).contiguous()
         return self
 
-    def forward(self, view: Tensor) -> Tensor:
-        return F.normalize((view - self.mean) * self.scale @ self.axes) * self.share
-
-    def remoteness(self, view: Tensor) -> Tensor:
-        """How far each clip lies from the mean, where nine in ten training clips score under 1."""
-        return ((view - self.mean) * self.scale).norm(dim=1) / self.usual_distance
+    def forward(self, view: Tensor) -> tuple[Tensor, Tensor]:
+        """The whitened view, and each clip's distance from the mean, which is under 1 for most training clips."""
+        standardised = (view - self.mean) * self.scale
+        return F.normalize(standardised @ self.axes) * self.share, standardised.norm(dim=1) / self.usual_distance
 
 
 class Projection(nn.Module):
@@ -73,9 +71,9 @@ class Projection(nn.Module):
     def forward(self, raw: Tensor) -> Tensor:
         with full_precision(raw):
             parts = raw.float().split([view.mean.shape[0] for view in self.whitenings], 1)
-            pairs = list(zip(self.whitenings, parts, strict=True))
-            length = torch.stack([view.remoteness(part) for view, part in pairs]).mean(0).clamp(1, 3) ** -2
-            return (torch.cat([view(part) for view, part in pairs], 1) * length[:, None])[..., None]
+            whitened, distances = zip(*(view(part) for view, part in zip(self.views, parts, strict=True)), strict=True)
+            length = torch.stack(distances).mean(0).clamp(1, 3) ** -2
+            return (torch.cat(whitened, 1) * length[:, None])[..., None]
 
 
 def kernel(embeddings: Tensor, landmarks: Tensor) -> Tensor:

@@ -3,7 +3,10 @@
 import json
 import os
 import shutil
+import threading
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
@@ -18,6 +21,7 @@ from earmark.model.architecture import rebuilt
 from earmark.model.classifier import Classifier, Record
 
 FORMAT = 1
+_BUILDING_SLACK = 4  # some networks make weights that they then share or replace
 _DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
 
 
@@ -101,7 +105,7 @@ def load(folder: PathLike) -> Classifier:
         classes, rate, window = saved["classes"], saved["rate"], saved["window"]
         if not (0 < rate <= MAX_RATE and 0 < window <= MAX_WINDOW_SECONDS * rate):
             raise ValueError("its rate or window is out of range")
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), _no_larger_than(folder / _WEIGHTS):
             parts = rebuilt(saved["front_end"], record.recipe["network"], rate, window, len(classes))
         model = Classifier(*parts, classes=classes, rate=rate, window=window, record=record)
         model.load_state_dict(safetensors.torch.load_file(folder / _WEIGHTS))
@@ -111,3 +115,17 @@ def load(folder: PathLike) -> Classifier:
         cause = f"{type(error).__name__}: {str(error)[:200]}"
         raise EarmarkError(f"The model {folder} is damaged ({cause}). Copy or train it again.") from error
     return model.requires_grad_(False)
+
+
+@contextmanager
+def _no_larger_than(weights: Path) -> Iterator[None]:
+    """Stop building a network that outgrows its weights, before the memory is touched."""
+    left, thread = _BUILDING_SLACK * weights.stat().st_size, threading.get_ident()
+
+    def spend(_module: nn.Module, _name: str, weight: nn.Parameter) -> None:
+        nonlocal left
+        if threading.get_ident() == thread and (left := left - weight.nbytes) < 0:
+            raise ValueError(f"{_DESCRIPTION} describes more than {_WEIGHTS} holds")
+
+    with nn.modules.module.register_module_parameter_registration_hook(spend):
+        yield

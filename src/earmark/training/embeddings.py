@@ -10,7 +10,7 @@ from torch import Tensor
 
 from earmark.corpus.synthetic import backgrounds
 from earmark.errors import EarmarkError
-from earmark.files import cache_folder, fingerprint
+from earmark.files import CACHE_FIX, cache_folder, fingerprint
 from earmark.hardware import autocast, uses_bfloat16
 from earmark.model.architecture import FrontEnd, frozen
 from earmark.model.classifier import windows_at_once
@@ -68,7 +68,7 @@ class EmbeddingCache:
                 database.execute("CREATE TABLE IF NOT EXISTS embeddings (key TEXT PRIMARY KEY, vector BLOB)")
                 yield database
         except sqlite3.Error as error:
-            raise EarmarkError(f"The cache {self.path} failed: {error}. Free some space, or delete it.") from error
+            raise EarmarkError(f"The cache {self.path} failed: {error}. {CACHE_FIX} Or delete it.") from error
 
 
 class Embedded:
