@@ -17,6 +17,7 @@ from earmark.training import recipe_files
 from earmark.training.recipe import Recipe
 
 _PAPERS = sorted((Path(__file__).parent / "papers").glob("*.toml"))
+_LAPTOP = Path(__file__).with_name("laptop.toml")
 NAMED = {f"{path.stem}{size}": path for path in _PAPERS for size in ("", "-laptop")}
 
 
@@ -61,10 +62,8 @@ def read_design(study: PathLike) -> Design:
         raise unknown("study", str(study), [*NAMED, "FILE.toml"])
     values = read_toml(path)
     if str(study) in NAMED:
-        laptop, axes = values.pop("laptop"), values["axes"]  # the laptop table drops an axis by leaving it empty
-        if str(study).endswith("-laptop"):
-            values |= {"title": f"{values['title']} (laptop size)"} | laptop
-            values["axes"] = {axis: levels for axis, levels in (axes | values["axes"]).items() if levels}
+        laptop = values.pop("laptop")
+        values = _at_laptop_size(values, laptop) if str(study).endswith("-laptop") else values
     design = Design.checked(values, "study")
     for key in design.axes.keys() & {"seed", "seeds"}:  # written as an axis, though seeds are repeats and not systems
         design = Design.checked(design.values() | {"seeds": design.axes.pop(key)}, "study")
@@ -73,6 +72,13 @@ def read_design(study: PathLike) -> Design:
     if isinstance(recipes := design.axes.get("recipe"), list):
         design.axes["recipe"] = {str(recipe): {"recipe": _beside(path, recipe)} for recipe in recipes}
     return design.but(title=design.title or path.stem, seeds=list(dict.fromkeys(design.seeds)))
+
+
+def _at_laptop_size(values: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """The paper's study under the shared laptop settings, then its `own`. An axis left empty is dropped."""
+    settings = values["settings"] | read_toml(_LAPTOP) | own["settings"]
+    axes = {axis: levels for axis, levels in (values["axes"] | own.get("axes", {})).items() if levels}
+    return values | own | {"title": f"{values['title']} (laptop size)", "settings": settings, "axes": axes}
 
 
 def _beside(study: Path, recipe: object) -> str:

@@ -116,8 +116,9 @@ def _merged(layers: list[Values]) -> Values:
 
 def _apply(values: Values, key: str, value: Any) -> None:
     key, _, inner = _full_key(values, key.replace("-", "_")).partition(".")
-    if inner:
-        value = {inner: None if value == "auto" else value}
+    value = {inner: value} if inner else value
+    if isinstance(value, dict):
+        value = {name: None if part == "auto" else part for name, part in value.items()}
     elif isinstance(value, str) and value in ("none", "auto") and key not in ("attack", "precision"):
         value = () if key in ("encoder", *_POOLS) else None
     old = values.get(key)
