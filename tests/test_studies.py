@@ -121,6 +121,7 @@ def test_the_papers_studies_are_valid(name):
     [
         ("axis = {}", "Did you mean 'axes'"),
         ("axes.stepz = [1]", "Did you mean 'steps'"),
+        ('settings.recipe = "scrach"', "Did you mean 'scratch'"),
         ("axes.steps = 3", "axes"),
         ("axes.steps = [1, 1]", "twice"),
         ("axes.label_share = [2]", "less than or equal to 1"),

@@ -94,6 +94,11 @@ def _lines(text: str, separator: str, *, strict: bool) -> Iterable[tuple[int, li
             yield reader.line_num, cells
 
 
+def cells_of(line: str, separator: str) -> list[str]:
+    """For a file with no header, whose cells never span lines."""
+    return next((cells for _, cells in _lines(line[: csv.field_size_limit()], separator, strict=False)), [])
+
+
 def _guarded(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) and not is_number(cell) else cell
 

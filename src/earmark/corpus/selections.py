@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import dropwhile
 from pathlib import Path, PureWindowsPath
 
 from earmark.corpus.clip_tables import locate, span
@@ -9,7 +10,7 @@ from earmark.corpus.clips import Clip, tidy_label
 from earmark.corpus.folders import is_audio
 from earmark.errors import EarmarkError
 from earmark.files import read_text
-from earmark.tables import Row, read_table
+from earmark.tables import Row, cells_of, is_number, read_table
 
 BEGIN, END = "Begin Time (s)", "End Time (s)"
 _LABEL_COLUMNS = ("annotation", "label", "species", "class", "common name", "call type", "type")
@@ -23,8 +24,9 @@ def holds_selections(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         top = file.read(_SNIFF_BYTES).replace(b"\0", b"").lower()
-    # Two times, then a label. With a fraction in third place it is some other track, such as pitch.
-    return BEGIN.lower().encode() in top or bool(re.match(rb"\W*[\d.,]+\t[\d.,]+\t(?!-?\d+[.,]\d+\s)", top))
+    # A line of two times, then a label. With a fraction in third place it is some other track, such as pitch.
+    timed = re.search(rb'(?:^|[\r\n])[^\w\\\r\n]*[\d.,]+"?\t"?[\d.,]+"?\t(-?\d+[.,]\d+(\s|$))?', top)
+    return BEGIN.lower().encode() in top or bool(timed and not timed[1])
 
 
 def recordings_by_stem(files: Iterable[Path]) -> dict[Path, Path]:
@@ -49,8 +51,9 @@ def read_selections(path: Path, recordings: dict[Path, Path]) -> list[Clip]:
     if BEGIN.lower() in text.lower():
         rows = read_table(path, [BEGIN, END])
         return [_raven_clip(row, recording(row["begin path"] or row["begin file"])) for row in rows]
-    lines = [(number, line) for number, line in enumerate(text.splitlines(), 1) if line.strip() and line[0] != "\\"]
-    return [_audacity_clip(f"{path}, line {number}", line, recording()) for number, line in lines]
+    lines = [(number, cells_of(line, "\t")) for number, line in enumerate(text.splitlines(), 1) if line[:1] != "\\"]
+    below_titles = dropwhile(lambda line: not any(map(is_number, line[1][:2])), lines)
+    return [_audacity_clip(f"{path}, line {number}", cells, recording()) for number, cells in below_titles if cells]
 
 
 def _raven_clip(row: Row, recording: Path) -> Clip:
@@ -64,8 +67,8 @@ def _raven_clip(row: Row, recording: Path) -> Clip:
     return Clip(recording, tidy_label(row[column]), group=str(recording), start=start, end=end)
 
 
-def _audacity_clip(where: str, line: str, recording: Path) -> Clip:
-    row = Row(where, dict(zip(("start", "end", "label"), map(str.strip, line.split("\t", 2)), strict=False)), "\t")
+def _audacity_clip(where: str, cells: list[str], recording: Path) -> Clip:
+    row = Row(where, dict(zip(("start", "end"), cells, strict=False)) | {"label": " ".join(cells[2:])}, "\t")
     if (point := row.number("start")) == row.number("end"):
         start, end = max(point - _POINT_SECONDS, 0), point + _POINT_SECONDS
         return Clip(recording, tidy_label(row["label"]), group=str(recording), start=start, end=end)

@@ -82,7 +82,10 @@ def _at_laptop_size(values: dict[str, Any], own: dict[str, Any]) -> dict[str, An
 
 
 def _beside(study: Path, recipe: object) -> str:
-    return str(recipe if str(recipe) in recipe_files.BUILT_IN else study.parent / str(recipe))
+    """A recipe file is named from the study's folder. Anything else is a recipe's name, perhaps mistyped."""
+    file = study.parent / str(recipe)
+    is_file = str(recipe) not in recipe_files.BUILT_IN and (file.is_file() or file.suffix.lower() == ".toml")
+    return str(file if is_file else recipe)
 
 
 def systems_of(design: Design, layout: str, folds: int) -> list[System]:
