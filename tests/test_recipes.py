@@ -3,7 +3,7 @@ import pytest
 from earmark import EarmarkError
 from earmark.methods import MixMatch
 from earmark.training.batches import schedule
-from earmark.training.recipe_files import parse_setting, resolve
+from earmark.training.recipe_files import BUILT_IN, parse_setting, resolve
 
 
 def recipe(name=None, *settings, layout=""):
@@ -103,3 +103,9 @@ def test_a_bad_recipe_file(tmp_path, text, cause):
     (tmp_path / "r.toml").write_text(text)
     with pytest.raises(EarmarkError, match=cause):
         recipe(tmp_path / "r.toml")
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_resolved_recipe_resolves_to_itself(name):
+    recipe = resolve(name, {"method": "fixmatch", "steps": 7, "epochs": 3})
+    assert recipe.steps == 7 and resolve(recipe, {}).spec() == recipe.spec()

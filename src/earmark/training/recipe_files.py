@@ -108,8 +108,8 @@ def _name(value: Any) -> object:
 def _merged(layers: list[Values]) -> Values:
     values: Values = {"attack": "fgsm", "features": "log-mel"}
     for layer in layers:
-        # Components are named first, so that their settings may come in any order.
-        for key, value in sorted(layer.items(), key=lambda item: item[0] not in _AXES):
+        # Components are named before their settings, and epochs before the steps that override them.
+        for key, value in sorted(layer.items(), key=lambda item: item[0] not in (*_AXES, "epochs")):
             _apply(values, key, value)
     return values
 
