@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from earmark.studies.study import study as study
     from earmark.training.train import train as train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _HOMES = {
     "EarmarkError": "errors",
     "augment": "augmentations.gallery",
