@@ -93,6 +93,7 @@ def test_with_no_network_the_error_names_scratch(corpus, tmp_path):
 def test_a_model_that_cannot_hear_or_wants_remote_code_is_refused(tmp_path):
     for config, cause in [
         ('{"model_type": "mine", "auto_map": {"AutoModel": "a.B"}}', "no remote code"),
+        ('{"model_type": "clap_text_model"}', "cannot build"),
         ("{}", "format"),
     ]:
         (tmp_path / "config.json").write_text(config)

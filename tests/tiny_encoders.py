@@ -12,7 +12,7 @@ FAMILIES = {
     "wav2vec2": _SPEECH,
     "hubert": _SPEECH,
     "audio-spectrogram-transformer": _TRANSFORMER | {"max_length": 128},
-    "clap": {"text_config": _TRANSFORMER | {"vocab_size": 10}, "audio_config": _CLAP_AUDIO, "projection_dim": 8},
+    "clap": {"text_config": _TRANSFORMER | {"vocab_size": 10**5}, "audio_config": _CLAP_AUDIO, "projection_dim": 8},
     "vit": _TRANSFORMER | {"image_size": 64},
     "convnext": {"hidden_sizes": [8, 8, 16, 16], "depths": [1] * 4, "image_size": 64},
 }

@@ -15,7 +15,7 @@ from earmark.audio.spectra import loudness
 from earmark.audio.windows import clip_slack
 from earmark.errors import EarmarkError
 from earmark.files import PathLike, write_file
-from earmark.inference.scoring import Model, Scorer
+from earmark.inference.scoring import Model, Scorer, Verdict
 from earmark.model.classifier import Classifier
 
 _TOLERANCE = 1e-3
@@ -33,12 +33,9 @@ class _WholeClips(nn.Module):
         count = torch.sym_max((size - clip_slack(window) + window - 1) // window, 1)
         starts = (torch.arange(count) * window).clamp_max(torch.full((), size - window).clamp_min(0))
         windows = F.pad(waveform, (0, window))[:, starts[:, None] + torch.arange(window)].reshape(-1, window)
-        weights = loudness(windows).reshape(clips, count, 1)
-        embeddings = self.model.embed(windows)
-        pooled = (embeddings.reshape(clips, count, embeddings.shape[1]) * (weights / weights.sum(1, keepdim=True))).sum(
-            1
-        )
-        return self.model.probabilities(pooled)
+        weights, embeddings = loudness(windows).reshape(clips, count, 1), self.model.embed(windows)
+        by_clip = embeddings.reshape(clips, count, embeddings.shape[1])
+        return self.model.probabilities((by_clip * (weights / weights.sum(1, keepdim=True))).sum(1))
 
 
 def export(model: Model, out: PathLike) -> Path:
@@ -81,7 +78,7 @@ def export(model: Model, out: PathLike) -> Path:
     content = graph.SerializeToString()
 
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    expected = [getattr(verdict, "probabilities") for verdict in scorer.clips([row] for row in example)]  # noqa: B009
+    expected = [found.probabilities for found in scorer.clips([row] for row in example) if isinstance(found, Verdict)]
     gap = float(np.abs(session.run(None, {"waveform": example})[0] - expected).max())
     if not gap <= _TOLERANCE:
         raise EarmarkError(f"The exported graph differs from the model by {gap:.2g}, so {out} was not written.")

@@ -39,10 +39,8 @@ def guesses_under_attack(scorer: Scorer, sounds: Sequence[Sound], attack: Attack
         attacked = attack.aimed(model.network, model.front_end(waveforms), labels[rows])
         total = -(-len(windows) // model.batch_size)
         for rows, waveforms in track(batches(windows, model.batch_size), "Attacking", total):
-            embeddings, loud = (
-                model.network.body(attacked(model.front_end(waveforms), labels[rows])),
-                loudness(waveforms),
-            )
+            embeddings = model.network.body(attacked(model.front_end(waveforms), labels[rows]))
+            loud = loudness(waveforms)
             totals.index_add_(0, rows, embeddings.float() * loud[:, None])
             weights.index_add_(0, rows, loud)
     return model.probabilities(totals / weights[:, None]).argmax(1).tolist()

@@ -54,11 +54,8 @@ class Desk:
             raise EarmarkError("That clip is no longer waiting for a label. Is the page open twice? Reload it.")
         if len(label := tidy_label(label)) > _LONGEST_LABEL:
             raise EarmarkError(f"A class name can have at most {_LONGEST_LABEL} characters.")
-        label = (
-            label
-            if label in self._classes
-            else next((c for c in self._classes if c.casefold() == label.casefold()), label)
-        )
+        if label not in self._classes:
+            label = next((name for name in self._classes if name.casefold() == label.casefold()), label)
         self._save(self._actions | {number: label})
         self._queue.remove(number)
         if label and label not in self._classes:

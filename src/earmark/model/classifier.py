@@ -32,13 +32,8 @@ class Classifier(nn.Module):
     ) -> None:
         super().__init__()
         self.front_end, self.network, self.novelty = front_end.module, network, Novelty()
-        self.front_spec, self.classes, self.rate, self.window, self.record = (
-            front_end.spec,
-            classes,
-            rate,
-            window,
-            record,
-        )
+        self.front_spec, self.record = front_end.spec, record
+        self.classes, self.rate, self.window = classes, rate, window
         self.eval()
 
     def embed(self, windows: Tensor) -> Tensor:

@@ -108,13 +108,8 @@ def execute(run: Run, device: str, checkpoint: Path | None) -> Result:
     try:
         with quietly(logging.WARNING):
             where, start = pick_device(device), time.perf_counter()
-            model = fit(
-                Corpus(Path(f"the training side of fold {run.fold.name}"), run.train),
-                run.recipe,
-                run.seed,
-                where,
-                checkpoint,
-            )
+            training = Corpus(Path(f"the training side of fold {run.fold.name}"), run.train)
+            model = fit(training, run.recipe, run.seed, where, checkpoint)
             seconds = time.perf_counter() - start
             sounds = decode(Corpus(Path(f"fold {run.fold.name}"), run.fold.test), model.rate)
             verdicts = judge(Scorer(model, device), sounds)

@@ -19,7 +19,7 @@ _FAMILIES: dict[str, type[Encoder]] = {
     "whisper": Whisper,
     "resnet": ImageResNet,
     "audio-spectrogram-transformer": Ast,
-    **dict.fromkeys(["clap", "clap_audio_model"], Clap),
+    "clap": Clap,
     **dict.fromkeys(["wav2vec2", "hubert", "wavlm", "data2vec-audio"], Wav2Vec2),
 }
 _QUIET_DB, _QUIET_SOFTNESS_DB = 35, 4

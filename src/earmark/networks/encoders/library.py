@@ -14,14 +14,17 @@ from earmark.hardware import full_precision
 from earmark.networks.encoders.base import Config, Encoder, Picture, Views, columns, early_and_late
 from earmark.networks.encoders.hub import unavailable
 
+# CLAP's text tower is four times its audio one and is thrown away, so the least possible one is built.
+_NO_TEXT = {"vocab_size": 2, "hidden_size": 1, "num_attention_heads": 1, "num_hidden_layers": 1}
+
 
 class _Library(Encoder):
     def __init__(self, config: Config, rate: int) -> None:
-        from transformers import CONFIG_MAPPING, AutoModel
+        from transformers import CONFIG_MAPPING, MODEL_MAPPING, AutoModel
 
         super().__init__(config, rate)
-        if config["model_type"] not in CONFIG_MAPPING:
-            raise EarmarkError(f"transformers has no {config['model_type']!r} model, and earmark runs no remote code.")
+        if config["model_type"] not in CONFIG_MAPPING or CONFIG_MAPPING[config["model_type"]] not in MODEL_MAPPING:
+            raise EarmarkError(f"transformers cannot build {config['model_type']!r}, and earmark runs no remote code.")
         # A config may name an attention kernel to fetch from the hub: that is code, so the choice is not left to it.
         plain = {key: value for key, value in config.items() if "implementation" not in key and key != "auto_map"}
         settings = CONFIG_MAPPING[config["model_type"]].from_dict(plain)
@@ -103,14 +106,14 @@ class Clap(_Library):
     def __init__(self, config: Config, rate: int) -> None:
         from transformers.audio_utils import mel_filter_bank
 
-        super().__init__(config, rate)
+        super().__init__(config | {"text_config": _NO_TEXT}, rate)
         bands, self.fused = self.model.config.num_mel_bins, self.model.config.enable_fusion
         scale = {"norm": None, "mel_scale": "htk"} if self.fused else {"norm": "slaney", "mel_scale": "slaney"}
         self.levels = MelLevels(rate, 1024, 480, bands)
         self.levels.filters = torch.tensor(mel_filter_bank(513, bands, 50, 14_000, rate, **scale), dtype=torch.float32)
 
     def kept(self, model: Any) -> Any:
-        return getattr(model, "audio_model", model)
+        return model.audio_model
 
     def log_mel(self, waveforms: Tensor) -> Tensor:
         full, size = 480_000, waveforms.shape[1]
