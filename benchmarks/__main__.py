@@ -6,12 +6,16 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, commands, deployment, signal, training
+from benchmarks import accuracy, commands, deployment, growth, signal, training
 from earmark.hardware import describe_machine, pick_device
 
 BENCHMARKS = {
+    "train": training.whole_command,
     "training": training.steps,
-    "scale": training.scale,
+    "ceiling": training.ceiling,
+    "parity": training.parity,
+    "growth": growth.corpora,
+    "scale": growth.propagation,
     "signal": signal.speeds,
     "predict": deployment.prediction,
     "commands": commands.timings,

@@ -2,6 +2,7 @@
 
 import random
 
+import soundfile
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -17,8 +18,14 @@ def network(device):
     return nn.Sequential(nn.Unflatten(1, (1, 64)), convolution, relu, pool, *rest, nn.Linear(128, 10)).to(device)
 
 
-def log_mel(clip):
-    power = torch.stft(clip, 2048, 512, window=TAPER, return_complex=True).abs() ** 2
+def waveform(path):
+    """An ESC-10 clip, padded or cut to 5 s."""
+    samples = torch.from_numpy(soundfile.read(path, dtype="float32", always_2d=True)[0].mean(1))
+    return F.pad(samples, (0, 220_500 - len(samples)))
+
+
+def log_mel(clip, hop=512):
+    power = torch.stft(clip, 2048, hop, window=TAPER, return_complex=True).abs() ** 2
     return 10 * (FILTERS.T @ power).clamp_min(1e-10).log10()
 
 
@@ -48,12 +55,36 @@ def stepper(nets, loss):
     return step
 
 
+def train_and_score(train, test, device, *, epochs, batch_size, hop, seed):
+    """Cheifa's supervised baseline from files, with the log-mels computed once. Returns the accuracy on `test`."""
+    torch.manual_seed(seed)
+    classes, net = sorted({clip.label for clip in train}), network(device)
+
+    def examples(clips):
+        levels = torch.stack([log_mel(waveform(clip.path), hop) for clip in clips])
+        return levels.to(device), torch.tensor([classes.index(clip.label) for clip in clips], device=device)
+
+    x, y = examples(train)
+    batches = [rows for _ in range(epochs) for rows in torch.randperm(len(x)).split(batch_size)]
+    adam = torch.optim.Adam(net.parameters(), 0.003, foreach=False)
+    cosine = torch.optim.lr_scheduler.CosineAnnealingLR(adam, len(batches))
+    for rows in batches:
+        adam.zero_grad()
+        F.cross_entropy(net(x[rows]), y[rows]).backward()
+        adam.step()
+        cosine.step()
+    x, y = examples(test)
+    with torch.no_grad():
+        return (net.eval()(x).argmax(1) == y).float().mean().item()
+
+
 def supervised(clips, labels, device):
     net, levels = network(device), torch.stack([log_mel(clip) for clip in clips]).to(device)
     return stepper([net], lambda: F.cross_entropy(net(levels), labels.to(device)))
 
 
-def mixmatch(clips, labels, device):
+def mixmatch(clips, labels, device, weights=None):
+    """With `weights`, IterMixup."""
     net, half = network(device), len(clips) // 2
 
     def loss():
@@ -62,12 +93,19 @@ def mixmatch(clips, labels, device):
         )
         with torch.no_grad():
             guess = F.normalize(sum(net(view).softmax(1) for view in views) ** 2, p=1)
-        inputs, targets = torch.cat([x, *views]), torch.cat([F.one_hot(labels[:half], 10).to(device), guess, guess])
-        partners, weight = torch.randperm(len(inputs)), random.betavariate(0.75, 0.75)
-        inputs, targets = (each.lerp(each[partners], min(weight, 1 - weight)) for each in (inputs, targets))
-        return F.cross_entropy(net(inputs[:half]), targets[:half]) + F.cross_entropy(net(inputs[half:]), targets[half:])
+        both = torch.cat([x, *views]), torch.cat([F.one_hot(labels[:half], 10).to(device), guess, guess])
+        terms, drawn = [], random.betavariate(0.75, 0.75)
+        for weight in weights or [max(drawn, 1 - drawn)]:
+            partners = torch.randperm(3 * half)
+            inputs, targets = (each[partners].lerp(each, weight) for each in both)
+            terms += [F.cross_entropy(net(inputs[part]), targets[part]) for part in (slice(half), slice(half, None))]
+        return sum(terms) * 2 / len(terms)
 
     return stepper([net], loss)
+
+
+def itermixup(clips, labels, device):
+    return mixmatch(clips, labels, device, [0.25, 0.5, 0.75])
 
 
 def deep_co_training(clips, labels, device):

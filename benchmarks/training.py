@@ -1,63 +1,101 @@
-"""Training speed beside the plain baselines, and how propagation scales."""
+"""Training beside the plain baselines: a whole command, single steps, and the accuracy that both reach."""
 
+import os
 import statistics
-import time
+from functools import partial
+from unittest import mock
 
-import numpy as np
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 import earmark
 from benchmarks import plain
-from benchmarks.common import fresh_process, peak_mb, seconds, splits, with_few_labels
-from earmark.audio.decode import read
-from earmark.hardware import pick_device
+from benchmarks.common import command, fresh_process, peak_mb, seconds, splits, with_few_labels
+from earmark.corpus.clip_tables import write_clips
+from earmark.hardware import pick_device, uses_bfloat16
 from earmark.progress import timing
-from earmark.training.assessment import cross_validate
-from earmark.training.propagation import Propagation
 
-_STEPS = 6
-_CASES = [
-    ("supervised", "cheifa2022", 64, plain.supervised),
-    ("mixmatch", "jain2023", 20, plain.mixmatch),
-    ("deep-co-training", "cheifa2022", 16, plain.deep_co_training),
-]
+_EPOCHS = 5
+_PAPERS = {
+    "supervised": ("cheifa2022", 64, plain.supervised),
+    "mixmatch": ("jain2023", 60, plain.mixmatch),
+    "itermixup": ("jain2023", 60, plain.itermixup),
+    "deep-co-training": ("cheifa2022", 100, plain.deep_co_training),
+}
+# torch, oneDNN and MKL each keep to the instructions of a laptop from before bfloat16.
+_AVX2_ONLY = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+
+
+def whole_command(data, scratch):
+    yield f"WRN-28-2, {_EPOCHS} epochs of an ESC-10 fold, from a cold start", "seconds", "times as fast"
+    pool, test = next(splits(data, "esc10"))
+    loop = partial(plain.train_and_score, epochs=_EPOCHS, batch_size=64, hop=512, seed=0)
+    theirs = seconds(lambda: fresh_process(loop, pool.clips, test.clips[:1], pick_device()))
+    yield "the plain loop", theirs, ""
+    write_clips(table := scratch / "clips.csv", pool.clips)
+    words = "--recipe", "cheifa2022", "--method", "supervised", "--set", f"epochs={_EPOCHS}", "--out", scratch / "model"
+    ours = seconds(lambda: command("train", table, *words, env=os.environ | {"EARMARK_CACHE": str(scratch)}))
+    yield "`earmark train`", ours, theirs / ours
 
 
 def _plain_step(make, paths, device):
-    clips = torch.from_numpy(np.stack([np.resize(read(path, 44100), 220_500) for path in paths]))
-    step = make(clips, torch.arange(len(clips)) % 10, device)
-    step()
-    return statistics.median(seconds(step) for _ in range(2))
+    step = make(torch.stack(list(map(plain.waveform, paths))), torch.arange(len(paths)) % 10, device)
+    return seconds(step, 2), round(peak_mb())
+
+
+def _our_step(pool, method, recipe, size):
+    with timing("Training") as times:
+        earmark.train(pool, recipe=recipe, method=method, settings={"steps": 3, "batch_size": size})
+    return min(times), round(peak_mb())
+
+
+def _both_steps(pool, method, size=None):
+    recipe, papers_size, make = _PAPERS[method]
+    size = size or papers_size
+    theirs, their_mb = fresh_process(_plain_step, make, [clip.path for clip in pool.clips[:size]], pick_device())
+    ours, our_mb = fresh_process(_our_step, pool, method, recipe, size)
+    return size, theirs, ours, theirs / ours, their_mb, our_mb
 
 
 def steps(data, scratch):
-    yield "WRN-28-2 on 64 x 431", "batch", "plain (s a step)", "earmark (s a step)", "times as fast"
+    yield "a step", "batch", "plain (s)", "earmark (s)", "times as fast", "plain (MB)", "earmark (MB)"
     pool = with_few_labels(next(splits(data, "esc10"))[0], 16, 0)
-
-    for method, recipe, size, make in _CASES:
-        theirs = fresh_process(_plain_step, make, [clip.path for clip in pool.clips[:size]], pick_device())
-        with timing("Training") as times:
-            earmark.train(pool, recipe=recipe, method=method, settings={"steps": _STEPS, "batch_size": size})
-        ours = statistics.median(times[2:])
-        yield method, size, theirs, ours, theirs / ours
-
-
-def _propagate(size):
-    torch.manual_seed(0)
-    truth = torch.arange(size) % 50
-    points, labels = (
-        torch.randn(50, 384)[truth] + 2 * torch.randn(size, 384),
-        truth.masked_fill(torch.arange(size) >= 150, -1),
-    )
-    before, start = peak_mb(), time.perf_counter()
-    propagation = Propagation(points, labels, 50)
-    cross_validate(propagation, np.arange(size))
-    head = propagation.head(torch.ones(size, dtype=torch.bool))
-    taken, grown = time.perf_counter() - start, peak_mb() - before
-    return taken, round(grown), 100 * float((head(points[:5000]).argmax(1) == truth[:5000]).float().mean())
+    for method in _PAPERS:
+        yield method, *_both_steps(pool, method)
+        yield method, *_both_steps(pool, method, 16)
+    with mock.patch.dict(os.environ, _AVX2_ONLY):
+        for method in ("supervised", "deep-co-training"):
+            yield f"{method}, AVX2 only", *_both_steps(pool, method, 16)
 
 
-def scale(data, scratch):
-    yield "synthetic embeddings, 50 classes", "seconds", "added memory (MB)", "accuracy (%)"
-    for size in (10_000, 30_000, 100_000):
-        yield size, *fresh_process(_propagate, size)
+def ceiling(data, scratch):
+    yield "at the hardware's precision", "GFLOP/s", "clips a second"
+    device, clips = pick_device(), 64
+    with FlopCounterMode(display=False) as counter:
+        plain.network("cpu")(torch.zeros(1, 64, 431)).sum().backward()
+    per_clip = counter.get_total_flops()
+    kind = {"device": device, "dtype": torch.bfloat16 if uses_bfloat16(device, "auto") else torch.float32}
+    square, kernel = torch.randn(2048, 2048, **kind), torch.randn(128, 128, 3, 3, **kind)
+    maps = torch.randn(32, 128, 32, 54, **kind).to(memory_format=torch.channels_last)
+    product = seconds(lambda: (square @ square)[0, 0].item(), 10)
+    convolution = seconds(lambda: torch.conv2d(maps, kernel, padding=1)[0, 0, 0, 0].item(), 10)
+    step, _ = _our_step(next(splits(data, "esc10"))[0], "supervised", "cheifa2022", clips)
+    rates = {
+        "a matrix product": 2 * 2048**3 / product,
+        "a 3x3 convolution": 2 * kernel[0].numel() * maps.numel() / convolution,
+        "earmark's whole step": per_clip * clips / step,
+    }
+    yield from ((name, round(rate / 1e9), round(rate / per_clip)) for name, rate in rates.items())
+
+
+def parity(data, scratch):
+    yield "WRN-28-2 on 64 x 54: ESC-10 fold", "plain (%)", "earmark (%)"
+    size, scores = {"epochs": 30, "batch_size": 32, "hop": 4096}, []
+    for seed, (pool, test) in enumerate(splits(data, "esc10")):
+        theirs = plain.train_and_score(pool.clips, test.clips, pick_device(), seed=seed, **size)
+        model = earmark.train(
+            pool, recipe="cheifa2022", method="supervised", settings=size | {"window": "hann"}, seed=seed
+        )
+        scores.append((100 * theirs, 100 * earmark.evaluate(model, test).accuracy))
+        yield seed + 1, *scores[-1]
+    yield "mean", *map(statistics.mean, zip(*scores, strict=True))
