@@ -71,3 +71,10 @@ def test_a_missing_score_is_named(tmp_path, rows):
     (tmp_path / "t.csv").write_text(f"case,A,B,C\n{rows}")
     with pytest.raises(EarmarkError, match="line 3: A should be a plain number"):
         earmark.compare(tmp_path / "t.csv")
+
+
+def test_ranks_speak_where_five_folds_cannot():
+    """Ranks 1 to 4 on every fold: Nemenyi's 2.569 x sqrt(4 x 5 / 30) = 2.10 parts only the first and the last."""
+    found = earmark.compare({name: [n + fold / 10 for fold in range(5)] for n, name in enumerate("abcd")})
+    assert found.friedman["critical_difference"] == pytest.approx(2.10, abs=0.005)
+    assert found.conclusions[0].endswith("d ranks above: a.")

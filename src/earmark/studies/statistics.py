@@ -69,7 +69,7 @@ def compare_scores(
     dunn = _bonferroni_dunn(pooled, names, control or names[0], alpha)
     friedman, words = _friedman(table, names, alpha), _conclusions(tests, table.shape[1], alpha)
     if friedman and friedman["p"] < alpha and not any(test["differs"] for test in tests):
-        words.insert(0, f"The systems are not all alike (Friedman, p = {friedman['p']:.2g}).")
+        words.insert(0, _by_ranks(friedman))
     return Comparison(table.shape[1], alpha, control or names[0], systems, tests, kruskal, dunn, friedman, words)
 
 
@@ -125,6 +125,15 @@ def _friedman(table: Values, names: list[str], alpha: float) -> dict[str, Any] |
     critical = stats.studentized_range.isf(alpha, systems, np.inf) * np.sqrt(systems * (systems + 1) / (12 * cases))
     ranks = dict(zip(names, stats.rankdata(table, axis=0).mean(1).tolist(), strict=True))
     return {"statistic": float(statistic), "p": float(p), "mean_ranks": ranks, "critical_difference": float(critical)}
+
+
+def _by_ranks(friedman: dict[str, Any]) -> str:
+    """What can still be said where there are too many pairs, or too few cases, for the paired test."""
+    ranks = friedman["mean_ranks"]
+    best = max(ranks, key=ranks.get)
+    behind = [name for name, rank in ranks.items() if ranks[best] - rank > friedman["critical_difference"]]
+    lead = f" By Nemenyi's test, {best} ranks above: {'; '.join(behind)}." if behind else ""
+    return f"The systems are not all alike (Friedman, p = {friedman['p']:.2g}).{lead}"
 
 
 def _conclusions(tests: list[dict[str, Any]], cases: int, alpha: float) -> list[str]:
