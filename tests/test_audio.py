@@ -43,8 +43,9 @@ def test_every_format_gives_the_mean_of_its_channels(tmp_path, name, rate, optio
 
 
 @pytest.mark.parametrize("name", ["a.m4a", "film.mp4", "film.mkv"])
-def test_aac_and_sound_tracks(tmp_path, name):
+def test_aac_and_sound_tracks_whatever_their_tags(tmp_path, name):
     with av.open(tmp_path / name, "w") as file:
+        file.metadata["title"] = b"caf\xe9".decode(errors="surrogateescape")  # as older recorders write it
         track = file.add_stream("aac", rate=44100)
         if name.startswith("film"):
             pictures = file.add_stream("mpeg4", rate=1, width=32, height=32)

@@ -21,7 +21,7 @@ _PYAV = {".m4a", ".m4b", ".aac", ".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".mka",
 SUFFIXES = _SOUNDFILE | _PYAV
 # Containers only: a playlist named as audio would otherwise make FFmpeg open other files or hosts.
 _PYAV_OPTIONS = {"format_whitelist": "mov,aac,matroska,avi,asf,mp3,wav,ogg,flac", "protocol_whitelist": "file"}
-_BLOCK_VALUES = 2**19
+_BLOCK_VALUES, _LEAST_FRAMES = 2**19, 4096
 _LOUDEST = 1e15  # squares of larger samples overflow float32
 
 
@@ -97,7 +97,10 @@ def _open_soundfile(path: Path) -> Iterator[Source]:
             return False
 
     def blocks(file: Forward) -> Iterator[Samples]:
-        while len(frames := file.read(_BLOCK_VALUES // file.channels, dtype="float32", always_2d=True)):
+        # libsndfile zeroes what it cannot fill, which for a short clip and a whole block is most of the work.
+        left, most = file.frames, _BLOCK_VALUES // file.channels
+        while len(frames := file.read(min(max(left, _LEAST_FRAMES), most), dtype="float32", always_2d=True)):
+            left -= len(frames)
             yield downmix(frames)
 
     try:
@@ -119,7 +122,7 @@ def _open_pyav(path: Path) -> Iterator[Source]:
                 yield np.asarray(part.to_ndarray().mean(axis=0), np.float32)
 
     try:
-        with av.open(f"file:{path.absolute()}", container_options=_PYAV_OPTIONS, metadata_errors="ignore") as file:
+        with av.open(f"file:{path.absolute()}", container_options=_PYAV_OPTIONS) as file:
             if not file.streams.audio or file.streams.audio[0].codec_context is None:
                 raise AudioError(f"{path}: it has no sound track")
             track = file.streams.audio[0]
