@@ -126,8 +126,7 @@ def _open_pyav(path: Path) -> Iterator[Source]:
             if not file.streams.audio or file.streams.audio[0].codec_context is None:
                 raise AudioError(f"{path}: it has no sound track")
             track = file.streams.audio[0]
-            yield Source(
-                track.rate, track.channels, (file.duration or 0) / av.time_base, blocks(file.decode(track), track.rate)
-            )
+            rate, channels = track.codec_context.sample_rate, track.codec_context.channels
+            yield Source(rate, channels, (file.duration or 0) / av.time_base, blocks(file.decode(track), rate))
     except (av.FFmpegError, ValueError) as error:
         raise AudioError(f"{path}: cannot be decoded ({getattr(error, 'strerror', error)})") from None
