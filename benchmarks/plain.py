@@ -15,7 +15,11 @@ FILTERS, TAPER = mel_filters(44100, 2048, 64), torch.hann_window(2048)
 
 def network(device):
     _, (convolution, pool, relu), *rest = Network.create("wrn28-2").build(64, 10).body
-    return nn.Sequential(nn.Unflatten(1, (1, 64)), convolution, relu, pool, *rest, nn.Linear(128, 10)).to(device)
+    net = nn.Sequential(nn.Unflatten(1, (1, 64)), convolution, relu, pool, *rest, nn.Linear(128, 10))
+    for layer in net.modules():
+        if isinstance(layer, nn.Conv2d):
+            layer.__class__ = nn.Conv2d  # torch's own, without earmark's choice of algorithm
+    return net.to(device)
 
 
 def waveform(path):

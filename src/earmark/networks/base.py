@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from earmark.components import Component
 from earmark.hardware import full_precision
+from earmark.networks import winograd
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -47,7 +48,10 @@ class GlobalAverage(nn.Module):
 
 class _Conv(nn.Conv2d):
     def forward(self, maps: Tensor) -> Tensor:
-        """Striding over a single frame changes nothing, but makes oneDNN's bfloat16 weight gradients wrong."""
+        if (self.kernel_size, self.stride, self.groups) == ((3, 3), (1, 1), 1) and winograd.is_faster(maps):
+            convolved = winograd.Convolution.apply(maps, self.weight)
+            return convolved if self.bias is None else convolved.add_(self.bias[:, None, None])
+        # Striding over a single frame changes nothing, but makes oneDNN's bfloat16 weight gradients wrong.
         stride = (self.stride[0], 1) if maps.shape[3] == 1 else self.stride
         return nn.functional.conv2d(maps, self.weight, self.bias, stride, self.padding, groups=self.groups)
 
