@@ -1,10 +1,11 @@
 """Training beside the plain baselines: a whole command, single steps, and the accuracy that both reach."""
 
 import os
-import statistics
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from unittest import mock
 
+import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -14,8 +15,9 @@ from benchmarks.common import command, fresh_process, peak_mb, seconds, splits, 
 from earmark.corpus.clip_tables import write_clips
 from earmark.hardware import pick_device, uses_bfloat16
 from earmark.progress import timing
+from earmark.studies.statistics import interval
 
-_EPOCHS = 5
+_EPOCHS, _REPEATS = 5, 3
 _PAPERS = {
     "supervised": ("cheifa2022", 64, plain.supervised),
     "mixmatch": ("jain2023", 60, plain.mixmatch),
@@ -88,14 +90,23 @@ def ceiling(data, scratch):
     yield from ((name, round(rate / 1e9), round(rate / per_clip)) for name, rate in rates.items())
 
 
-def parity(data, scratch):
-    yield "WRN-28-2 on 64 x 54: ESC-10 fold", "plain (%)", "earmark (%)"
+def _both_accuracies(data, repeat):
+    torch.set_num_threads(1)
     size, scores = {"epochs": 30, "batch_size": 32, "hop": 4096}, []
-    for seed, (pool, test) in enumerate(splits(data, "esc10")):
+    for seed, (pool, test) in enumerate(splits(data, "esc10"), 5 * repeat):
         theirs = plain.train_and_score(pool.clips, test.clips, pick_device(), seed=seed, **size)
-        model = earmark.train(
+        ours = earmark.train(
             pool, recipe="cheifa2022", method="supervised", settings=size | {"window": "hann"}, seed=seed
         )
-        scores.append((100 * theirs, 100 * earmark.evaluate(model, test).accuracy))
-        yield seed + 1, *scores[-1]
-    yield "mean", *map(statistics.mean, zip(*scores, strict=True))
+        scores.append((100 * theirs, 100 * earmark.evaluate(ours, test).accuracy))
+    return np.array(scores)
+
+
+def parity(data, scratch):
+    yield "WRN-28-2 on 64 x 54, five ESC-10 folds", "plain (%)", "earmark (%)"
+    with ThreadPoolExecutor(2) as lanes:
+        repeats = list(lanes.map(partial(fresh_process, _both_accuracies, data), range(_REPEATS)))
+    yield from ((f"repeat {number}", *scores.mean(0)) for number, scores in enumerate(repeats, 1))
+    plains, ours = np.concatenate(repeats).T
+    yield "mean", plains.mean(), ours.mean()
+    yield "95% interval of earmark's lead", *interval(ours - plains)
