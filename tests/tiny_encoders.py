@@ -1,5 +1,7 @@
 """Randomly initialised models of each family, saved as the hub would serve them."""
 
+import zlib
+
 import torch
 
 _TRANSFORMER = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
@@ -21,6 +23,11 @@ FAMILIES = {
 def save_tiny(family, folder):
     from transformers import AutoConfig, AutoModel
 
-    torch.manual_seed(0)
-    AutoModel.from_config(AutoConfig.for_model(family, **FAMILIES[family])).save_pretrained(folder / family)
+    model = AutoModel.from_config(AutoConfig.for_model(family, **FAMILIES[family]))
+    # The library's own draws change between its releases, and would take the tests' accuracies with them.
+    for name, weight in model.named_parameters():
+        drawn = torch.randn(weight.shape, generator=torch.Generator().manual_seed(zlib.crc32(name.encode())))
+        is_scale = weight.ndim == 1 and name.endswith("weight")
+        weight.data = drawn / weight[0].numel() ** 0.5 if weight.ndim > 1 else drawn / 10 + is_scale
+    model.save_pretrained(folder / family)
     return folder / family
