@@ -18,6 +18,7 @@ from earmark.progress import timing
 from earmark.studies.statistics import interval
 
 _EPOCHS, _REPEATS = 5, 3
+_STEPS = 4  # the fastest counts, since the heap grows during the first few
 _PAPERS = {
     "supervised": ("cheifa2022", 64, plain.supervised),
     "mixmatch": ("jain2023", 60, plain.mixmatch),
@@ -42,12 +43,12 @@ def whole_command(data, scratch):
 
 def _plain_step(make, paths, device):
     step = make(torch.stack(list(map(plain.waveform, paths))), torch.arange(len(paths)) % 10, device)
-    return seconds(step, 2), round(peak_mb())
+    return seconds(step, _STEPS), round(peak_mb())
 
 
 def _our_step(pool, method, recipe, size):
     with timing("Training") as times:
-        earmark.train(pool, recipe=recipe, method=method, settings={"steps": 3, "batch_size": size})
+        earmark.train(pool, recipe=recipe, method=method, settings={"steps": _STEPS, "batch_size": size})
     return min(times), round(peak_mb())
 
 
@@ -66,7 +67,7 @@ def steps(data, scratch):
         yield method, *_both_steps(pool, method)
         yield method, *_both_steps(pool, method, 16)
     with mock.patch.dict(os.environ, _AVX2_ONLY):
-        for method in ("supervised", "deep-co-training"):
+        for method in _PAPERS:
             yield f"{method}, AVX2 only", *_both_steps(pool, method, 16)
 
 
