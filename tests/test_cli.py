@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import subprocess
@@ -36,6 +37,11 @@ def test_predicting_imports_no_slow_library(corpus, encoder, tmp_path):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert ",low," in done.stdout and "torch" in imported
     assert not imported & {"transformers", "sklearn", "matplotlib", "torch._dynamo", "huggingface_hub"}
+
+
+def test_the_version_is_the_installed_one(command):
+    code, said = command("--version")
+    assert (code, said.out) == (0, f"earmark {importlib.metadata.version('earmark')}\n")
 
 
 def test_every_public_name_resolves():

@@ -2,9 +2,11 @@
 
 import gc
 import sys
+from typing import Annotated
 
 import typer
 
+from earmark import __version__
 from earmark.cli import data, models, research
 from earmark.cli.console import reporting
 from earmark.errors import EarmarkError
@@ -22,6 +24,13 @@ for command in (
 ):
     app.command()(command)
 app.command("list")(research.list_components)
+
+
+@app.callback(invoke_without_command=True)
+def _options(version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False) -> None:
+    if version:
+        print(f"earmark {__version__}")
+        raise typer.Exit
 
 
 def main() -> None:
