@@ -2,7 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from helpers import real_data
+from helpers import ROOT, real_data
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import rankdata
@@ -59,11 +59,19 @@ def test_conclusions_in_words():
         "fold\tA\tB\n3\t50%\t25 %\n7\t75%\t100%\n",
         "A,case,B,notes\n0.5,x,0.25,checked\n0.75,y,1,\n",
         "n,A,B\n1,0.5,0.25\n2,0.75,1\n",
+        "split,A,B\n1,0.5,0.25\n2,0.75,1\nMean,0.625,0.625\n",
+        "A,B,Fold,seed\n0.5,0.25,3,0\n0.75,1,7,0\n0.625,0.625,mean,\n",
+        "system,fold,seed,accuracy\nA,1,0,0.25\nA,1,1,0.75\nA,2,0,0.75\nA,3,0,1\nB,2,0,1\nB,1,0,0.25\nB,3,0,\n",
     ],
 )
 def test_tables_of_scores(tmp_path, text):
     (tmp_path / "t.csv").write_text(text)
     assert read_scores(tmp_path / "t.csv") == {"A": [0.5, 0.75], "B": [0.25, 1]}
+
+
+def test_a_studys_own_scores_are_compared_by_system():
+    found = earmark.compare(ROOT / "tests/stored/0.1.0/study/scores.csv")
+    assert found.cases == 2 and len(found.systems) == 2 and found.systems["supervised"]["mean"] == 0.375
 
 
 @pytest.mark.parametrize("rows", ["x,1,2,3\ny,,4,5\nz,1,1,1", "x,1,2,3\ny,n/a,4,5\nz,1,1,1"])

@@ -41,7 +41,7 @@ def study(
 
 
 def compare(
-    table: Annotated[Path, Argument(help="One row per case, one column per system.")],
+    table: Annotated[Path, Argument(help="One row per case, one column per system; or a study's scores.csv.")],
     control: Annotated[str | None, Option(help="The column that the others are tested against.")] = None,
     alpha: Annotated[float, Option(help="The significance level.")] = 0.05,
     lower_is_better: Annotated[bool, Option("--lower-is-better", help="For errors or times.")] = False,

@@ -1,11 +1,14 @@
 """`earmark compare`."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
+from statistics import mean
 
 from earmark.errors import EarmarkError
 from earmark.files import PathLike
-from earmark.progress import log
+from earmark.progress import count, log
 from earmark.studies.statistics import Comparison, compare_scores
 from earmark.tables import Row, find_table, is_number
 
@@ -20,7 +23,10 @@ def compare(
     alpha: float = 0.05,
     lower_is_better: bool = False,
 ) -> Comparison:
-    """Test whether systems differ, from a table with one row per case and one column per system."""
+    """Test whether systems differ, from a table with one row per case and one column per system.
+
+    A study's `scores.csv` gives its systems' accuracies, with the folds as the cases.
+    """
     scores = table if isinstance(table, Mapping) else read_scores(Path(table))
     if control is not None and control not in scores:
         control = next((name for name in scores if name.casefold() == control.casefold()), control)
@@ -29,9 +35,12 @@ def compare(
 
 def read_scores(path: Path) -> dict[str, list[float]]:
     header, rows = find_table(path, _heads_scores, "a header row naming two systems or more, above rows of scores")
+    if {"system", "fold", "accuracy"} <= {name.casefold() for name in header}:
+        return _by_system(rows)
     columns = [header[0], *filter(None, header[1:])]
-    while columns and _names_cases(columns[0], rows):
-        naming = columns.pop(0)
+    leading = takewhile(lambda name: _names_cases(name, rows), columns)
+    for naming in dict.fromkeys([*leading, *(name for name in columns if name.casefold() in _CASE_COLUMNS)]):
+        columns.remove(naming)
         log.info("The column %r names the cases.", naming)
         for row in [row for row in rows if row[naming].casefold() in _SUMMARY_ROWS]:
             log.warning("%s is a summary, not a case, and was left out.", row.where)
@@ -40,6 +49,17 @@ def read_scores(path: Path) -> dict[str, list[float]]:
     if len(columns) < 2:
         raise EarmarkError(f"{path} needs two columns of scores or more, and has {len(columns)}.")
     return {name: [row.number(name) for row in rows] for name in columns}
+
+
+def _by_system(runs: list[Row]) -> dict[str, list[float]]:
+    """From a row for each run. As in a report, seeds are averaged, on the folds that every system finished."""
+    scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        if run["accuracy"]:
+            scores[run["system"]][run["fold"]].append(run.number("accuracy"))
+    folds = [fold for fold in dict.fromkeys(run["fold"] for run in runs) if all(fold in s for s in scores.values())]
+    log.info("Comparing accuracy, with %s as the cases.", count(len(folds), "fold"))
+    return {system: [mean(by_fold[fold]) for fold in folds] for system, by_fold in scores.items()}
 
 
 def _is_score(cell: str) -> bool:
@@ -54,6 +74,6 @@ def _heads_scores(cells: list[str], below: list[list[str]]) -> bool:
 
 
 def _names_cases(column: str, rows: list[Row]) -> bool:
-    cells = [row[column] for row in rows]
+    cells = [row[column] for row in rows if row[column].casefold() not in _SUMMARY_ROWS]
     counts_up = any(cells == [str(first + number) for number in range(len(cells))] for first in (0, 1))
     return column.casefold() in _CASE_COLUMNS or counts_up or 2 * sum(map(_is_score, cells)) < len(cells)
