@@ -90,6 +90,8 @@ def test_the_demo_says_it_is_synthetic_and_learns(caplog):
         ("train {data} --out m --recipe scratch --device tpu", "Unknown device"),
         ("train {data} --out {data}/low/low0.wav/m --recipe scratch", "Cannot write"),
         ("predict {data} {data}", "not a model"),
+        ("predict {model}/model.json {data}", "Name the folder"),
+        ("compare {data}", "is a folder"),
         ("predict {model} missing.wav", "missing.wav: no such file"),
         ("predict {model} {data} --threshold 50", "from 0 to 1"),
         ("evaluate {model} {data}/unlabelled", "no labelled clips"),

@@ -193,3 +193,10 @@ def test_label_draws_are_by_class_and_nested(sizes, share):
         max(round(share * s), 1) for s in sizes
     ]
     assert {clip for clip in few if clip.label} <= set(more)
+
+
+def test_a_table_whose_paths_start_elsewhere_says_so(corpus, tmp_path, monkeypatch):
+    monkeypatch.chdir(corpus)
+    (tmp_path / "t.csv").write_text("path,label\nlow/low0.wav,low\n")
+    with pytest.raises(EarmarkError, match="start from its own folder"):
+        earmark.inspect(tmp_path / "t.csv")

@@ -74,6 +74,12 @@ def test_a_studys_own_scores_are_compared_by_system():
     assert found.cases == 2 and len(found.systems) == 2 and found.systems["supervised"]["mean"] == 0.375
 
 
+def test_a_studys_predictions_are_not_scores(tmp_path):
+    (tmp_path / "t.csv").write_text("system,fold,start,confidence\nA,1,0,0.5\nB,1,0,0.75\n")
+    with pytest.raises(EarmarkError, match="accuracy"):
+        earmark.compare(tmp_path / "t.csv")
+
+
 @pytest.mark.parametrize("rows", ["x,1,2,3\ny,,4,5\nz,1,1,1", "x,1,2,3\ny,n/a,4,5\nz,1,1,1"])
 def test_a_missing_score_is_named(tmp_path, rows):
     (tmp_path / "t.csv").write_text(f"case,A,B,C\n{rows}")

@@ -116,6 +116,11 @@ def test_the_papers_studies_are_valid(name):
     assert len({repr((system.recipe.spec(), system.labels)) for system in systems}) == len(systems) > 1
 
 
+def test_a_copy_of_a_papers_file_is_the_full_size_study(tmp_path):
+    copy = shutil.copy(NAMED["jain-weights"], tmp_path)
+    assert read_design(copy).spec() == read_design("jain-weights").spec()
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

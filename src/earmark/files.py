@@ -35,7 +35,7 @@ def cache_folder(*parts: str) -> Path:
 def read_text(path: Path, limit: int = MAX_TABLE_BYTES) -> str:
     """The text of a file in any encoding that editors and spreadsheets save."""
     if not path.is_file():
-        raise EarmarkError(f"{path}: no such file.")
+        raise EarmarkError(f"{path} is a folder. Name a file in it." if path.is_dir() else f"{path}: no such file.")
     if path.stat().st_size > limit:
         raise EarmarkError(f"{path} is larger than the limit of {limit // 2**20} MiB.")
     text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()

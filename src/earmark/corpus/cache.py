@@ -116,7 +116,8 @@ def decode(corpus: Corpus, rate: int) -> list[Sound]:
 
 def require_some(usable: Iterable[object], corpus: Corpus) -> None:
     if not any(True for _ in usable):
-        raise EarmarkError(f"No usable audio in {corpus.source}. The first problem: {corpus.skipped[0]}.")
+        hint = " A table's paths start from its own folder." if str(corpus.skipped[0]).endswith("no such file") else ""
+        raise EarmarkError(f"No usable audio in {corpus.source}. The first problem: {corpus.skipped[0]}.{hint}")
 
 
 def _store(blocks: Iterable[Samples], file: Path) -> None:

@@ -92,7 +92,9 @@ def load(folder: PathLike) -> Classifier:
     folder = Path(folder)
     files = [file for file in (folder / f"{_DESCRIPTION}.next", folder / _DESCRIPTION) if file.is_file()]
     if not files:
-        raise EarmarkError(f"{folder} is not a model: it has no {_DESCRIPTION}. Make one with `earmark train`.")
+        raise EarmarkError(
+            f"{folder} is not a model. Name the folder that `earmark train` made, with its {_DESCRIPTION}."
+        )
     try:
         descriptions = [json.loads(file.read_bytes()) for file in files]
         if (found := descriptions[0]["format"]) > FORMAT:

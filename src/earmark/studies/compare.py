@@ -10,7 +10,7 @@ from earmark.errors import EarmarkError
 from earmark.files import PathLike
 from earmark.progress import count, log
 from earmark.studies.statistics import Comparison, compare_scores
-from earmark.tables import Row, find_table, is_number
+from earmark.tables import Row, find_table, is_number, read_table
 
 _CASE_COLUMNS = {"", "case", "class", "label", "fold", "seed", "run", "id", "dataset", "subject", "name", "year"}
 _SUMMARY_ROWS = {"mean", "average", "avg", "total", "sum", "median", "std", "sd", "macro avg", "weighted avg"}
@@ -35,8 +35,8 @@ def compare(
 
 def read_scores(path: Path) -> dict[str, list[float]]:
     header, rows = find_table(path, _heads_scores, "a header row naming two systems or more, above rows of scores")
-    if {"system", "fold", "accuracy"} <= {name.casefold() for name in header}:
-        return _by_system(rows)
+    if {"system", "fold"} <= {name.casefold() for name in header}:
+        return _by_system(read_table(path, ["system", "fold", "accuracy"]))
     columns = [header[0], *filter(None, header[1:])]
     leading = takewhile(lambda name: _names_cases(name, rows), columns)
     for naming in dict.fromkeys([*leading, *(name for name in columns if name.casefold() in _CASE_COLUMNS)]):

@@ -61,9 +61,9 @@ def read_design(study: PathLike) -> Design:
     if not path.is_file() and path.suffix.lower() != ".toml":
         raise unknown("study", str(study), [*NAMED, "FILE.toml"])
     values = read_toml(path)
-    if str(study) in NAMED:
-        laptop = values.pop("laptop")
-        values = _at_laptop_size(values, laptop) if str(study).endswith("-laptop") else values
+    laptop = values.pop("laptop", {})  # also in a user's copy of a paper's file
+    if str(study) in NAMED and str(study).endswith("-laptop"):
+        values = _at_laptop_size(values, laptop)
     design = Design.checked(values, "study")
     for key in design.axes.keys() & {"seed", "seeds"}:  # written as an axis, though seeds are repeats and not systems
         design = Design.checked(design.values() | {"seeds": design.axes.pop(key)}, "study")
