@@ -200,3 +200,19 @@ def test_a_table_whose_paths_start_elsewhere_says_so(corpus, tmp_path, monkeypat
     (tmp_path / "t.csv").write_text("path,label\nlow/low0.wav,low\n")
     with pytest.raises(EarmarkError, match="start from its own folder"):
         earmark.inspect(tmp_path / "t.csv")
+
+
+def test_class_folders_may_lie_beside_the_unlabelled_ones(tmp_path):
+    for name in ("Labeled/dog/a.wav", "Labeled/train/far/b.wav", "unlabeled/dog/c.wav"):
+        write(tmp_path / name, tone(440))
+    assert [clip.label for clip in read_corpus(tmp_path).clips] == ["dog", "train", ""]
+
+
+@pytest.mark.parametrize("parts", [("train", "test"), ("Training set", "val", "test_data"), ("fold1", "fold10")])
+def test_parts_of_a_data_set_are_not_taken_for_classes(tmp_path, parts):
+    for part in parts:
+        write(tmp_path / part / "dog" / "a.wav", tone(440))
+    with pytest.raises(EarmarkError, match="parts of a data set"):
+        earmark.train(tmp_path, recipe="scratch")
+    write(tmp_path / "bus" / "a.wav", tone(440))
+    assert len(earmark.train(tmp_path, recipe="scratch", settings={"steps": 1}).classes) == len(parts) + 1

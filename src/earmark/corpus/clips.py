@@ -1,6 +1,7 @@
 """The table of clips that every kind of DATA becomes."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,10 @@ from pathlib import Path
 
 from earmark.errors import EarmarkError
 from earmark.progress import Skipped
+
+_PART = re.compile(
+    r"(train(ing)?|test(ing)?|val(id(ation)?)?|dev|eval(uation)?)([ _-]?(set|data))?|fold[ _-]?\d+", re.I
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +67,12 @@ def trainable_classes(clips: Iterable[Clip], source: Path) -> list[str]:
         found = f"only one class, {classes[0]!r}" if classes else "no labelled clips"
         raise EarmarkError(
             f"{source} has {found}, and training needs two classes or more. "
-            "Put each class in its own folder, fill in the table's label column, or run `earmark label`."
+            "Name a folder with a folder for each class, or a table of paths and labels; or run `earmark label`."
+        )
+    if all(map(_PART.fullmatch, classes)):
+        raise EarmarkError(
+            f"{source} has {classes[0]!r} and {classes[1]!r} for classes, which are parts of a data set. "
+            "Name the folder that holds a folder for each class, or a table of paths and labels."
         )
     return classes
 

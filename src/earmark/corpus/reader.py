@@ -15,7 +15,7 @@ from earmark.limits import MAX_CLASSES
 from earmark.progress import log
 
 Data = PathLike | Corpus
-_UNLABELLED = {"unlabelled", "unlabeled"}
+_LABELLED, _UNLABELLED = {"labelled", "labeled"}, {"unlabelled", "unlabeled"}
 
 
 def read_corpus(data: Data, unlabelled: PathLike | None = None) -> Corpus:
@@ -66,6 +66,8 @@ def _read_folder(folder: Path) -> Corpus:
     marked = {clip.path for clip in spans}
     for path in filter(is_audio, files):
         top, *rest = path.relative_to(folder).parts
+        if top.casefold() in _LABELLED and len(rest) > 1:
+            top, *rest = rest
         label = tidy_label(top) if rest and top.casefold() not in _UNLABELLED else ""
         corpus.clips.append(Clip(path, group=str(path)) if path in marked else Clip(path, label))
     return corpus.having(corpus.clips + spans)
