@@ -61,7 +61,7 @@ def test_conclusions_in_words():
         "n,A,B\n1,0.5,0.25\n2,0.75,1\n",
         "split,A,B\n1,0.5,0.25\n2,0.75,1\nMean,0.625,0.625\n",
         "A,B,Fold,seed\n0.5,0.25,3,0\n0.75,1,7,0\n0.625,0.625,mean,\n",
-        "system,fold,seed,accuracy\nA,1,0,0.25\nA,1,1,0.75\nA,2,0,0.75\nA,3,0,1\nB,2,0,1\nB,1,0,0.25\nB,3,0,\n",
+        "system,fold,seed,accuracy\nA,1,0,0.25\nA,1,1,0.75\nA,2,0,0.75\nA,3,0,1\nB,2,0,1\nB,1,0,0.25\nB,3,0,\nMean,,,1",
     ],
 )
 def test_tables_of_scores(tmp_path, text):
@@ -72,6 +72,12 @@ def test_tables_of_scores(tmp_path, text):
 def test_a_studys_own_scores_are_compared_by_system():
     found = earmark.compare(ROOT / "tests/stored/0.1.0/study/scores.csv")
     assert found.cases == 2 and len(found.systems) == 2 and found.systems["supervised"]["mean"] == 0.375
+
+
+def test_a_fold_that_one_system_lacks_is_named(tmp_path, caplog):
+    (tmp_path / "t.csv").write_text("system,fold,accuracy\nA,1,0.5\nA,2,0.5\nB,1,0.75\nB,2,\n")
+    assert read_scores(tmp_path / "t.csv") == {"A": [0.5], "B": [0.75]}
+    assert "Fold '2' was left out: the system 'B'" in caplog.text
 
 
 def test_a_studys_predictions_are_not_scores(tmp_path):

@@ -55,9 +55,14 @@ def _by_system(runs: list[Row]) -> dict[str, list[float]]:
     """From a row for each run. As in a report, seeds are averaged, on the folds that every system finished."""
     scores: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        if run["accuracy"]:
+        if run["accuracy"] and run["fold"].casefold() not in {"", *_SUMMARY_ROWS}:
             scores[run["system"]][run["fold"]].append(run.number("accuracy"))
-    folds = [fold for fold in dict.fromkeys(run["fold"] for run in runs) if all(fold in s for s in scores.values())]
+    folds = []
+    for fold in dict.fromkeys(fold for by_fold in scores.values() for fold in by_fold):
+        if lacking := [system for system, by_fold in scores.items() if fold not in by_fold]:
+            log.warning("Fold %r was left out: the system %r has no accuracy for it.", fold, lacking[0])
+        else:
+            folds.append(fold)
     log.info("Comparing accuracy, with %s as the cases.", count(len(folds), "fold"))
     return {system: [mean(by_fold[fold]) for fold in folds] for system, by_fold in scores.items()}
 
