@@ -80,6 +80,11 @@ def test_a_fold_that_one_system_lacks_is_named(tmp_path, caplog):
     assert "Fold '2' was left out: the system 'B'" in caplog.text
 
 
+def test_a_column_of_scores_may_be_called_system(tmp_path):
+    (tmp_path / "t.csv").write_text("fold,baseline,system\n1,0.5,0.25\n2,0.75,1\n")
+    assert read_scores(tmp_path / "t.csv") == {"baseline": [0.5, 0.75], "system": [0.25, 1]}
+
+
 def test_a_studys_predictions_are_not_scores(tmp_path):
     (tmp_path / "t.csv").write_text("system,fold,start,confidence\nA,1,0,0.5\nB,1,0,0.75\n")
     with pytest.raises(EarmarkError, match="accuracy"):

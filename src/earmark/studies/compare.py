@@ -35,7 +35,7 @@ def compare(
 
 def read_scores(path: Path) -> dict[str, list[float]]:
     header, rows = find_table(path, _heads_scores, "a header row naming two systems or more, above rows of scores")
-    if {"system", "fold"} <= {name.casefold() for name in header}:
+    if {"system", "fold"} <= {name.casefold() for name in header} and _names_cases("system", rows):
         return _by_system(read_table(path, ["system", "fold", "accuracy"]))
     columns = [header[0], *filter(None, header[1:])]
     leading = takewhile(lambda name: _names_cases(name, rows), columns)
