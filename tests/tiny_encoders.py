@@ -3,6 +3,7 @@
 import zlib
 
 import torch
+from helpers import seeded
 
 _TRANSFORMER = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
 _SPEECH = _TRANSFORMER | {"conv_dim": [8] * 7, "num_conv_pos_embeddings": 8, "num_conv_pos_embedding_groups": 2}
@@ -26,7 +27,7 @@ def save_tiny(family, folder):
     model = AutoModel.from_config(AutoConfig.for_model(family, **FAMILIES[family]))
     # The library's own draws change between its releases, and would take the tests' accuracies with them.
     for name, weight in model.named_parameters():
-        drawn = torch.randn(weight.shape, generator=torch.Generator().manual_seed(zlib.crc32(name.encode())))
+        drawn = torch.randn(weight.shape, generator=seeded(zlib.crc32(name.encode())))
         is_scale = weight.ndim == 1 and name.endswith("weight")
         weight.data = drawn / weight[0].numel() ** 0.5 if weight.ndim > 1 else drawn / 10 + is_scale
     model.save_pretrained(folder / family)

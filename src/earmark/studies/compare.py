@@ -9,8 +9,8 @@ from statistics import mean
 from earmark.errors import EarmarkError
 from earmark.files import PathLike
 from earmark.progress import count, log
-from earmark.studies.statistics import Comparison, compare_scores
-from earmark.tables import Row, find_table, is_number, read_table
+from earmark.studies.statistics import Comparison, compare_scores, shared_folds
+from earmark.tables import Row, find_table, is_number
 
 _CASE_COLUMNS = {"", "case", "class", "label", "fold", "seed", "run", "id", "dataset", "subject", "name", "year"}
 _SUMMARY_ROWS = {"mean", "average", "avg", "total", "sum", "median", "std", "sd", "macro avg", "weighted avg"}
@@ -35,8 +35,11 @@ def compare(
 
 def read_scores(path: Path) -> dict[str, list[float]]:
     header, rows = find_table(path, _heads_scores, "a header row naming two systems or more, above rows of scores")
-    if {"system", "fold"} <= {name.casefold() for name in header} and _names_cases("system", rows):
-        return _by_system(read_table(path, ["system", "fold", "accuracy"]))
+    names = {name.casefold() for name in header}
+    if {"system", "fold"} <= names and _names_cases("system", rows):
+        if "accuracy" not in names:
+            raise EarmarkError(f"{path} needs a header row with the columns system, fold and accuracy.")
+        return _by_system(rows)
     columns = [header[0], *filter(None, header[1:])]
     leading = takewhile(lambda name: _names_cases(name, rows), columns)
     for naming in dict.fromkeys([*leading, *(name for name in columns if name.casefold() in _CASE_COLUMNS)]):
@@ -57,12 +60,10 @@ def _by_system(runs: list[Row]) -> dict[str, list[float]]:
     for run in runs:
         if run["accuracy"] and run["fold"].casefold() not in {"", *_SUMMARY_ROWS}:
             scores[run["system"]][run["fold"]].append(run.number("accuracy"))
-    folds = []
-    for fold in dict.fromkeys(fold for by_fold in scores.values() for fold in by_fold):
-        if lacking := [system for system, by_fold in scores.items() if fold not in by_fold]:
-            log.warning("Fold %r was left out: the system %r has no accuracy for it.", fold, lacking[0])
-        else:
-            folds.append(fold)
+    folds = shared_folds(list(scores.values()))
+    for fold in dict.fromkeys(fold for by_fold in scores.values() for fold in by_fold if fold not in folds):
+        lacking = next(system for system, by_fold in scores.items() if fold not in by_fold)
+        log.warning("Fold %r was left out: the system %r has no accuracy for it.", fold, lacking)
     log.info("Comparing accuracy, with %s as the cases.", count(len(folds), "fold"))
     return {system: [mean(by_fold[fold]) for fold in folds] for system, by_fold in scores.items()}
 

@@ -9,7 +9,7 @@ from earmark.figures import confusion_png, render
 from earmark.files import write_file
 from earmark.studies import charts
 from earmark.studies.outcome import Outcome, Summary
-from earmark.studies.statistics import compare_scores
+from earmark.studies.statistics import compare_scores, shared_folds
 
 _MOST_DRAWN = 24
 
@@ -40,7 +40,7 @@ def _comparisons(outcome: Outcome, summaries: list[Summary]) -> list[dict[str, A
     """Over the folds that every system finished, and over classes as the papers do."""
     if len(summaries) < 2:
         return []
-    folds = [fold for fold in summaries[0].by_fold if all(fold in summary.by_fold for summary in summaries)]
+    folds = shared_folds([summary.by_fold for summary in summaries])
     tables = {
         "Accuracy, with folds as the cases": {s.system.name: [s.by_fold[fold] for fold in folds] for s in summaries}
     }

@@ -1,6 +1,6 @@
 """Tests of whether systems differ, given each one's score on the same cases."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -71,6 +71,11 @@ def compare_scores(
     if friedman and friedman["p"] < alpha and not any(test["differs"] for test in tests):
         words.insert(0, _by_ranks(friedman))
     return Comparison(table.shape[1], alpha, control or names[0], systems, tests, kruskal, dunn, friedman, words)
+
+
+def shared_folds(systems: Sequence[Collection[str]]) -> list[str]:
+    """Those of the first system's folds that every system finished: only they can be paired."""
+    return [fold for first in systems[:1] for fold in first if all(fold in folds for folds in systems)]
 
 
 def interval(values: Values, alpha: float = 0.05) -> tuple[float, float]:
