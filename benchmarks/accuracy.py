@@ -7,24 +7,24 @@ import torch
 
 import earmark
 from benchmarks.common import LABELS_PER_CLASS, splits, with_few_labels, with_labels_of
-from earmark.corpus.cache import decode
-from earmark.model.metrics import calibration_error
-from earmark.training.bank import Bank
-from earmark.training.embeddings import EmbeddingCache
-from earmark.training.material import Material
+from earmark.data.sounds import sounds_of
+from earmark.data.windowed import WindowedCorpus
+from earmark.learners.embedded import EmbeddingCache
+from earmark.learners.window_store import WindowStore
+from earmark.tasks.clip_scores import calibration_error
 
 _STRANGERS = {"esc10": "fsdd", "fsdd": "urbansound8k-two-folds", "urbansound8k-two-folds": "fsdd"}
 
 
 def judged(model, test):
     """Each test clip's correctness, confidence and familiarity: `predict`, but through the embedding cache."""
-    sounds = decode(test, model.rate)
-    material = Material(sounds, model.rate, model.window, [False] * len(sounds))
+    sounds = sounds_of(test, model.rate)
+    windowed = WindowedCorpus(sounds, model.rate, model.window, [False] * len(sounds))
     embedder, projection = model.front_end
     cache = EmbeddingCache(embedder, model.window, torch.device("cpu"), "auto")
-    keys = [material.window_key(window) for window in range(len(material.owners))]
-    cache.fill(keys, material.waveforms)
-    embeddings = Bank(material, projection, torch.device("cpu"), 0).pooled(projection(cache.read(keys))[..., 0])
+    keys = [windowed.window_key(window) for window in range(len(windowed.owners))]
+    cache.fill(keys, windowed.waveforms)
+    embeddings = WindowStore(windowed, projection, torch.device("cpu"), 0).pooled(projection(cache.read(keys))[..., 0])
     probabilities, familiar = model.judged(embeddings)
     confidence, guesses = probabilities.max(1)
     right = [model.classes[guess] == sound.clip.label for guess, sound in zip(guesses, sounds, strict=True)]

@@ -18,7 +18,7 @@ from werkzeug.serving import BaseWSGIServer
 
 import earmark
 from benchmarks.common import command, seconds
-from earmark.corpus.synthetic import DEMO_CLASSES, write_demo_sound
+from earmark.data.synthetic import DEMO_CLASSES, write_demo_sound
 
 _SIZES = 100, 1000
 _QUICK = {"steps": 100}

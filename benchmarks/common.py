@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.corpus.reader import read_corpus
-from earmark.corpus.splits import keep_labels
+from earmark.data.reader import read_corpus
+from earmark.data.splits import keep_labels
 
 LABELS_PER_CLASS = {"esc10": 3, "fsdd": 3, "urbansound8k-two-folds": 9}
 

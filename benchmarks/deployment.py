@@ -13,7 +13,7 @@ import earmark
 from benchmarks.accuracy import judged
 from benchmarks.common import LABELS_PER_CLASS, command, fresh_process, peak_mb, seconds, splits, with_few_labels
 from earmark.audio.decode import read
-from earmark.corpus.synthetic import coloured_noise
+from earmark.data.synthetic import coloured_noise
 from earmark.inference.scoring import UNSURE_BELOW
 
 RATE = 16000

@@ -12,9 +12,9 @@ import torch
 import earmark
 from benchmarks.common import fresh_process, peak_mb, seconds
 from earmark.audio.decode import read
-from earmark.corpus.reader import read_corpus
-from earmark.training.assessment import cross_validate
-from earmark.training.propagation import Propagation
+from earmark.data.reader import read_corpus
+from earmark.learners.propagation.assessment import cross_validate
+from earmark.learners.propagation.spreading import Propagation
 
 _RATE, _TIMES = 16_000, (1, 10)
 

@@ -12,10 +12,10 @@ from torch.utils.flop_counter import FlopCounterMode
 import earmark
 from benchmarks import plain
 from benchmarks.common import command, fresh_process, peak_mb, seconds, splits, with_few_labels
-from earmark.corpus.clip_tables import write_clips
+from earmark.data.readers.clip_tables import write_clips
+from earmark.evaluation.statistics import interval
 from earmark.hardware import pick_device, uses_bfloat16
 from earmark.progress import timing
-from earmark.studies.statistics import interval
 
 _EPOCHS, _REPEATS = 5, 3
 _STEPS = 4  # the fastest counts, since the heap grows during the first few

@@ -4,7 +4,7 @@ import tempfile
 import pytest
 import torch
 from cluster import LoopbackCluster
-from helpers import TINY, write_corpus
+from helpers import TINY, write_corpus, write_marked
 from hypothesis import settings
 from tiny_encoders import save_tiny
 
@@ -45,6 +45,24 @@ def encoder(tmp_path_factory):
     """Settings for the default recipe with no download."""
     folder = tmp_path_factory.mktemp("encoders")
     return {"encoder": [str(save_tiny(family, folder)) for family in ("whisper", "resnet")]}
+
+
+@pytest.fixture(scope="session")
+def marked(tmp_path_factory):
+    """Half of the events are marked."""
+    return write_marked(tmp_path_factory.mktemp("marked"), 6, seed=0, keep=2)
+
+
+@pytest.fixture(scope="session")
+def fully_marked(tmp_path_factory):
+    return write_marked(tmp_path_factory.mktemp("fully_marked"), 3, seed=1)
+
+
+@pytest.fixture(scope="session")
+def detector(marked, encoder, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("detector") / "model"
+    earmark.train(marked, folder, settings=encoder | {"pasted": 24})
+    return folder
 
 
 @pytest.fixture(params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])

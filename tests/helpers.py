@@ -8,10 +8,8 @@ import numpy as np
 import pytest
 import torch
 
-from earmark.corpus.reader import labels_file, read_corpus
-from earmark.labelling.desk import Desk
-from earmark.labelling.landscape import Landscape
-from earmark.labelling.server import application
+from earmark.data.synthetic import coloured_noise
+from earmark.labelling.server import page_for
 
 ROOT = Path(__file__).parents[1]
 RATE = 8000
@@ -106,6 +104,25 @@ def study_file(folder, text=SMALL):
     return folder / "study.toml"
 
 
-def open_page(data):
-    desk = Desk(Landscape(read_corpus(data), "scratch", None, 0, "cpu"), labels_file(data), 3, 0)
-    return application(desk).test_client()
+def open_page(data, **options):
+    return page_for(data, **{"recipe": "scratch", "round_size": 3} | options).test_client()
+
+
+def soundscape(path, seconds, random, names=CLASSES, every=1.5):
+    """Sounds at random levels over rumble. Returns their (start, end, label)."""
+    samples, planted = 0.02 * coloured_noise(random, seconds * RATE, RATE, 1), []
+    for start in np.arange(0.3, seconds - every, every):
+        name, first = names[random.integers(len(names))], round((start + random.uniform(0, 0.5)) * RATE)
+        samples[first : first + RATE // 2] += sound(name, random) * random.uniform(0.1, 0.5)
+        planted.append((first / RATE, first / RATE + 0.5, name))
+    write(path, samples)
+    return planted
+
+
+def write_marked(folder, files, seed, keep=1):
+    """Recordings with an Audacity track each, which marks one event in every `keep`."""
+    random = np.random.default_rng(seed)
+    for number in range(files):
+        planted = soundscape(folder / f"{number}.wav", 15, random)[::keep]
+        (folder / f"{number}.txt").write_text("".join(f"{a}\t{b}\t{name}\n" for a, b, name in planted))
+    return folder

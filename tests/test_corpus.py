@@ -1,7 +1,7 @@
 import os
 import shutil
+import time
 import unicodedata
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 
 import earmark
 from earmark import EarmarkError
-from earmark.corpus import cache
-from earmark.corpus.clips import Clip
-from earmark.corpus.framing import choose_rate, choose_seconds, cut_recordings
-from earmark.corpus.reader import read_corpus
-from earmark.corpus.splits import assign_folds, keep_labels, linked_groups
+from earmark.audio.decode import read
+from earmark.data import files
+from earmark.data.clips import Clip
+from earmark.data.reader import read_corpus
+from earmark.data.sounds import sounds_of
+from earmark.data.splits import assign_folds, keep_labels, linked_groups
+from earmark.data.windowing import choose_seconds, cut_recordings, median_rate
 from earmark.tables import read_table, write_table
 
 
@@ -63,7 +65,7 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text, encoding):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("file,class\na.wav,x", "columns path and label"),
+        ("name,kind\na.wav,x", "columns path and label"),
         ("path,label\na.wav,x\na.wav,y", "both 'x' and 'y'"),
         ("path,label\na.wav,dog, big", "line 2 has more cells"),
         ('path,label\na.wav,"dog\nb.wav,cat', "unclosed quote"),
@@ -84,7 +86,7 @@ def test_a_bad_table_names_the_cause(tmp_path, text, cause):
 @given(cells=st.lists(st.text("ab=+-@'\",;é<1 ", min_size=1).map(str.strip).filter(bool), min_size=1, max_size=6))
 def test_written_text_reads_back_and_is_never_a_formula(tmp_path_factory, cells):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
-    write_table(path, ["path", "label"], [(cell, "=" + cell) for cell in cells])
+    write_table(path, [["path", "label"], *((cell, "=" + cell) for cell in cells)])
     assert [(row["path"], row["label"]) for row in read_table(path, ["path"])] == [(c, "=" + c) for c in cells]
     assert not any(line.startswith(("=", "@", '"=', '"@')) for line in path.read_text().splitlines())
 
@@ -117,7 +119,7 @@ def test_raven_and_audacity_labels(tmp_path):
 def test_long_unlabelled_recordings_are_cut_around_their_labels(tmp_path):
     write(tmp_path / "a.wav", np.concatenate([tone(500, 2), tone(900, 1), tone(500, 3.5)]))
     (tmp_path / "a.txt").write_text("2\t3\tbeep\n")
-    sounds = cache.decode(read_corpus(tmp_path), 8000)
+    sounds = sounds_of(read_corpus(tmp_path), 8000)
     assert choose_seconds(sounds) == 1
     cut = cut_recordings(sounds, 8000)
     assert [sound.clip.start for sound in cut if not sound.clip.label] == [0, 1, 3, 4, 5, 5.5]
@@ -128,8 +130,11 @@ def test_rate_and_window_come_from_the_data(tmp_path):
     for number, (rate, seconds) in enumerate([(8000, 0.4), (16000, 1.2), (16000, 1.4), (192000, 0.9)]):
         write(tmp_path / "a" / f"{number}.wav", tone(440, seconds, rate), rate)
     corpus = read_corpus(tmp_path)
-    assert (choose_rate(corpus, 44100), choose_rate(corpus, 11025)) == (16000, 11025)
-    assert choose_seconds(cache.decode(corpus, 16000)) == 1.5
+    assert (median_rate(files.audio_files(corpus), 44100), median_rate(files.audio_files(corpus), 11025)) == (
+        16000,
+        11025,
+    )
+    assert choose_seconds(sounds_of(corpus, 16000)) == 1.5
 
 
 def test_inspect_counts_duplicates_and_bad_files(corpus, tmp_path):
@@ -142,30 +147,31 @@ def test_inspect_counts_duplicates_and_bad_files(corpus, tmp_path):
     assert len(found.bad_files) == 1 and "broken.wav" in found.bad_files[0]
 
 
-def test_the_cache_decodes_once_and_sees_an_edit_that_keeps_size_and_time(tmp_path, monkeypatch):
+def test_a_file_is_examined_once_and_again_after_an_edit_that_keeps_size_and_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "_SETTLED_NS", 0)
     path = write(tmp_path / "a.wav", tone(442))
     stat = path.stat()
-    cache.decode(read_corpus(tmp_path), 8000)
+    sounds_of(read_corpus(tmp_path), 8000)
     with monkeypatch.context() as patch:
-        patch.setattr(cache, "stream", None)
-        assert peak_hertz(cache.decode(read_corpus(tmp_path), 8000)[0].read(), 8000) == 442
+        patch.setattr(files, "_examined", None)
+        assert peak_hertz(sounds_of(read_corpus(tmp_path), 8000)[0].read(), 8000) == 442
+    time.sleep(0.02)
     os.utime(write(path, tone(882)), ns=(stat.st_atime_ns, stat.st_mtime_ns))
-    assert peak_hertz(cache.decode(read_corpus(tmp_path), 8000)[0].read(), 8000) == 882
+    assert peak_hertz(sounds_of(read_corpus(tmp_path), 8000)[0].read(), 8000) == 882
 
 
-def test_the_cache_survives_interruption_and_rivals(tmp_path, monkeypatch):
-    write(tmp_path / "a.wav", tone(444))
-
-    def interrupted(path, rate):
-        yield np.ones(10, np.float32)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(cache, "stream", interrupted)
-        cache.decode(read_corpus(tmp_path), 8000)
-    with ThreadPoolExecutor(4) as pool:
-        for [sound] in pool.map(lambda _: cache.decode(read_corpus(tmp_path), 8000), range(4)):
-            np.testing.assert_allclose(sound.read(), tone(444), atol=1e-4)
+@pytest.mark.parametrize("suffix", ["wav", "flac", "ogg", "mp3"])
+@pytest.mark.parametrize("rate", [22050, 16000])
+def test_a_stretch_read_by_seeking_is_that_of_the_whole(tmp_path, monkeypatch, suffix, rate):
+    for module in ("files", "sounds"):
+        monkeypatch.setattr(f"earmark.data.{module}.CHUNK", 30_000)
+    sweep = 0.5 * np.sin(np.linspace(0, 200, 12 * 22050) ** 2)
+    whole = read(write(tmp_path / f"a.{suffix}", sweep, 22050), rate)
+    files.forget_samples()
+    [sound] = sounds_of(read_corpus(tmp_path), rate)
+    assert sound.file.seeks and sound.length == len(whole)
+    for start in (170_000, 59_000, 0, len(whole) - 100):
+        np.testing.assert_allclose(sound.read(start, 5000), whole[start : start + 5000], atol=2e-3)
 
 
 def test_groups_link_through_duplicates():

@@ -10,7 +10,7 @@ from helpers import TINY, kill_when, open_page, read_rows, same_weights, study_f
 
 import earmark
 from earmark import EarmarkError
-from earmark.corpus.reader import labels_file
+from earmark.data.reader import labels_file
 
 FULL, READ_ONLY = "No space left on device", "Read-only file system"
 

@@ -11,8 +11,9 @@ from typer.testing import CliRunner
 
 from earmark.catalogue import reference
 from earmark.cli import app
-from earmark.training import fitting, recipe_files
-from earmark.training.recipe_files import resolve
+from earmark.encoders import kinds
+from earmark.learners import recipe_files
+from earmark.learners.recipe_files import resolve
 
 DOCS = ROOT / "docs"
 
@@ -22,20 +23,30 @@ def blocks(page, language):
 
 
 @pytest.fixture
-def workplace(corpus, held_out, model, encoder, tmp_path, monkeypatch):
-    for name, folder in {"recordings": corpus, "checked": held_out}.items():
+def workplace(marked, fully_marked, corpus, held_out, model, encoder, tmp_path, monkeypatch):
+    for name, folder in {
+        "recordings": corpus,
+        "checked": held_out,
+        "survey": marked,
+        "survey-checked": fully_marked,
+    }.items():
         shutil.copytree(folder, tmp_path / name)
     shutil.copy(held_out / "low" / "low0.wav", tmp_path / "clip.wav")
     (tmp_path / "study.toml").write_text(blocks("studies.md", "toml")[0])
-    pretrained, checked = fitting.Embedder.pretrained, recipe_files._checked
-    monkeypatch.setattr(fitting.Embedder, "pretrained", lambda _: pretrained(encoder["encoder"]))
+    checked, tiny = (
+        recipe_files._checked,
+        dict(zip(["openai/whisper-base", "microsoft/resnet-50"], encoder["encoder"], strict=True)),
+    )
+    config, load = kinds.read_config, kinds.EncoderNet.load_checked
+    monkeypatch.setattr(kinds, "read_config", lambda source: config(tiny.get(source, source)))
+    monkeypatch.setattr(kinds.EncoderNet, "load_checked", lambda net, source: load(net, tiny.get(source, source)))
     monkeypatch.setattr(recipe_files, "_checked", lambda values: checked(values).but(steps=2, batch_size=4))
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
 
 @pytest.mark.parametrize(
-    ("page", "made"), [("tutorial.md", "small.onnx"), ("recipes.md", "c"), ("studies.md", "study.toml")]
+    ("page", "made"), [("tutorial.md", "small.onnx"), ("recipes.md", "c"), ("studies.md", "results/report.html")]
 )
 def test_commands(workplace, page, made):
     for line in "".join(blocks(page, "sh")).splitlines():

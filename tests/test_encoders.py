@@ -10,8 +10,8 @@ from tiny_encoders import FAMILIES, save_tiny
 
 import earmark
 from earmark import EarmarkError
+from earmark.encoders import Embedder
 from earmark.methods import Method
-from earmark.networks.encoders import Embedder
 
 
 def pretrained(family, folder):

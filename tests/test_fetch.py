@@ -11,8 +11,8 @@ from helpers import real_data
 
 import earmark
 from earmark import EarmarkError
-from earmark.corpus.fetching import DATA_SETS
-from earmark.corpus.reader import read_corpus
+from earmark.data.fetching import DATA_SETS
+from earmark.data.reader import read_corpus
 from earmark.files import file_digest
 
 TABLE = b"slice_file_name,fsID,fold,class\na.wav,1,1,dog\n"

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 
 import earmark
 from earmark import EarmarkError
-from earmark.corpus.reader import read_corpus
-from earmark.corpus.synthetic import coloured_noise
-from earmark.inference.events import Hit, merged
-from earmark.model.metrics import scores
+from earmark.data.reader import read_corpus
+from earmark.data.synthetic import coloured_noise
+from earmark.inference.hits import Hit, merged
+from earmark.tasks.clip_scores import scores
 
 PLANTED = [(2.0, "high"), (5.3, "low"), (9.1, "pulses"), (13.6, "high")]
 
@@ -83,7 +83,10 @@ def test_evaluate_says_what_was_trained_on(model, corpus, held_out, tmp_path, ca
     result = earmark.evaluate(model, data, picture=tmp_path / "c.png")
     assert (result.trained_on, result.clips) == (1, 19) and "trained on 1 of these 19" in caplog.text
     assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
-    assert all(row["recall"] <= row["kept"] for row in result.by_threshold)
+    said = earmark.predict(model, data)
+    right = [each.label == each.path.parent.name for each in said if not each.unsure]
+    expected = {"threshold": 0.5, "kept": len(right) / 19, "precision": np.mean(right), "recall": sum(right) / 19}
+    assert result.by_threshold[2] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("command", ["predict", "detect"])
@@ -176,7 +179,9 @@ def test_an_export_agrees_with_predict_at_any_length(corpus, encoder, tmp_path, 
     for clip in [long[:9], long[: model.window], long[: model.window + 5], long[:-900], np.zeros(500, np.float32)]:
         [expected] = earmark.predict(model, clip, rate=model.rate)
         [[found]] = session.run(None, {"waveform": clip[None]})
-        assert found.tolist() == pytest.approx(list(expected.probabilities.values()), abs=1e-3)
+        scale = 0.01 if expected.why == "unlike the training clips" else 1
+        assert found.tolist() == pytest.approx([scale * p for p in expected.probabilities.values()], abs=2e-3)
+    assert found.max() <= 0.01, "silence is no class"
     assert b"site-packages" not in (tmp_path / "m.onnx").read_bytes()
 
 

@@ -9,7 +9,7 @@ from selenium import webdriver
 
 import earmark
 from earmark import EarmarkError
-from earmark.corpus.reader import labels_file, read_corpus
+from earmark.data.reader import labels_file, read_corpus
 
 
 def true_class(name):

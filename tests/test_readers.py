@@ -9,10 +9,10 @@ from helpers import tone, write
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earmark.corpus.reader import read_corpus
+from earmark.data.reader import read_corpus
+from earmark.learners.recipe_files import parse_setting, resolve
 from earmark.studies.compare import read_scores
 from earmark.studies.design import read_design, systems_of
-from earmark.training.recipe_files import parse_setting, resolve
 
 NAMES = st.sampled_from(["dog", "chouette âgée", "a, b", "c; d", 'the "owl"', "<b>", "über 2"])
 TEXT = st.fixed_dictionaries(
@@ -93,7 +93,7 @@ def test_a_setting_means_the_same_in_a_recipe_a_study_and_a_command(folder, step
     typed = ["method=deep-co-training", f"steps={steps}", f"epsilon={epsilon}", "hop=auto"]
     recipes = [
         resolve(folder / "recipe.toml", {}),
-        systems_of(read_design(folder / "study.toml"), "table", 2)[0].recipe,
+        systems_of(read_design(folder / "study.toml"), None, 2)[0].recipe,
         resolve("cheifa2022", dict(map(parse_setting, typed))),
     ]
     assert len({json.dumps(recipe.spec()) for recipe in recipes}) == 1

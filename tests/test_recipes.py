@@ -1,9 +1,9 @@
 import pytest
 
 from earmark import EarmarkError
+from earmark.learners.gradient.batches import schedule
+from earmark.learners.recipe_files import BUILT_IN, parse_setting, resolve
 from earmark.methods import MixMatch
-from earmark.training.batches import schedule
-from earmark.training.recipe_files import BUILT_IN, parse_setting, resolve
 
 
 def recipe(name=None, *settings, layout=""):

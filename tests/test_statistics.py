@@ -9,8 +9,8 @@ from scipy.stats import rankdata
 
 import earmark
 from earmark import EarmarkError
+from earmark.evaluation.statistics import holm
 from earmark.studies.compare import read_scores
-from earmark.studies.statistics import holm
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from helpers import CLASSES, SMALL, kill_when, read_rows, run, same_weights, sou
 
 import earmark
 from earmark import EarmarkError
-from earmark.corpus.reader import read_corpus
+from earmark.data.reader import read_corpus
 from earmark.methods import Supervised
 from earmark.studies import runs
 from earmark.studies.design import NAMED, Design, read_design, systems_of
@@ -112,7 +112,7 @@ def test_a_two_node_ray_cluster_gives_the_same_results_though_a_worker_dies(held
 
 @pytest.mark.parametrize("name", NAMED)
 def test_the_papers_studies_are_valid(name):
-    systems = systems_of(read_design(name), "table", 5)
+    systems = systems_of(read_design(name), None, 5)
     assert len({repr((system.recipe.spec(), system.labels)) for system in systems}) == len(systems) > 1
 
 

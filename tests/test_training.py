@@ -14,10 +14,10 @@ from earmark import EarmarkError
 from earmark.attacks import Attack
 from earmark.augmentations import Augmentation
 from earmark.files import exclusive
+from earmark.learners.gradient.batches import Stream
+from earmark.learners.gradient.checkpoints import Checkpoint
 from earmark.methods import Method
 from earmark.networks import Network
-from earmark.training.batches import Stream
-from earmark.training.checkpoints import Checkpoint
 
 
 @pytest.mark.parametrize("method", Method.registry)

@@ -9,47 +9,59 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from earmark.augmentations.gallery import augment as augment
     from earmark.catalogue import list_components as list_components
-    from earmark.corpus.fetching import fetch as fetch
-    from earmark.corpus.inspection import inspect as inspect
+    from earmark.data.fetching import fetch as fetch
+    from earmark.data.inspection import inspect as inspect
     from earmark.errors import EarmarkError as EarmarkError
-    from earmark.inference.demo import demo as demo
+    from earmark.estimator import EmbeddingClassifier as EmbeddingClassifier
+    from earmark.estimator import SoundClassifier as SoundClassifier
+    from earmark.evaluation.demo import demo as demo
+    from earmark.evaluation.evaluate import evaluate as evaluate
+    from earmark.evaluation.summary import summarise as summarise
+    from earmark.eviction import cache as cache
     from earmark.inference.detect import detect as detect
+    from earmark.inference.detect import listen as listen
     from earmark.inference.distil import distil as distil
-    from earmark.inference.evaluate import evaluate as evaluate
+    from earmark.inference.embed import embed as embed
     from earmark.inference.export import export as export
-    from earmark.inference.predict import embed as embed
     from earmark.inference.predict import predict as predict
+    from earmark.labelling.search import search as search
     from earmark.labelling.server import label as label
     from earmark.labelling.suggest import suggest as suggest
+    from earmark.learners.train import train as train
     from earmark.model.storage import load as load
     from earmark.model.storage import save as save
     from earmark.studies.compare import compare as compare
     from earmark.studies.study import plan_study as plan_study
     from earmark.studies.study import study as study
-    from earmark.training.train import train as train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 _HOMES = {
     "EarmarkError": "errors",
     "augment": "augmentations.gallery",
+    "EmbeddingClassifier": "estimator",
+    "SoundClassifier": "estimator",
+    "cache": "eviction",
     "compare": "studies.compare",
-    "demo": "inference.demo",
+    "demo": "evaluation.demo",
     "detect": "inference.detect",
     "distil": "inference.distil",
-    "embed": "inference.predict",
-    "evaluate": "inference.evaluate",
+    "embed": "inference.embed",
+    "evaluate": "evaluation.evaluate",
     "export": "inference.export",
-    "fetch": "corpus.fetching",
-    "inspect": "corpus.inspection",
+    "fetch": "data.fetching",
+    "inspect": "data.inspection",
     "label": "labelling.server",
     "list_components": "catalogue",
+    "listen": "inference.detect",
     "load": "model.storage",
     "plan_study": "studies.study",
     "predict": "inference.predict",
     "save": "model.storage",
+    "search": "labelling.search",
+    "summarise": "evaluation.summary",
     "study": "studies.study",
     "suggest": "labelling.suggest",
-    "train": "training.train",
+    "train": "learners.train",
 }
 __all__ = list(_HOMES)
 

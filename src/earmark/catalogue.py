@@ -7,15 +7,21 @@ from earmark.attacks import Attack
 from earmark.audio.features import Features
 from earmark.augmentations import Augmentation, Pool
 from earmark.components import Component, Settings
+from earmark.encoders import Encoder
+from earmark.learners.fitting import Learner
+from earmark.learners.recipe import Recipe
+from earmark.learners.recipe_files import BUILT_IN
 from earmark.methods import Method
 from earmark.networks import Network
 from earmark.studies.design import NAMED, Design, Labels, read_design
-from earmark.training.recipe import Recipe
-from earmark.training.recipe_files import BUILT_IN
+from earmark.tasks import Task
 
 _AXES: dict[str, type[Component]] = {
+    "tasks": Task,
+    "learners": Learner,
     "methods": Method,
     "networks": Network,
+    "encoders": Encoder,
     "augmentations": Augmentation,
     "attacks": Attack,
     "features": Features,
@@ -31,7 +37,7 @@ class Entry:
 
 
 def list_components() -> dict[str, dict[str, Entry]]:
-    """Recipes, methods, networks, augmentations, attacks, features, studies, and the keys of their files."""
+    """Recipes, every kind of component, studies, and the keys of their files."""
     tables = {"recipe": Recipe, "pool": Pool, "study": Design, "labels": Labels}
     return {
         "recipes": {name: Entry(path.read_text().partition("\n")[0].lstrip("# ")) for name, path in BUILT_IN.items()},

@@ -12,6 +12,10 @@ class AudioError(EarmarkError):
     """One file cannot be used. Jobs over many files name it, skip it and go on."""
 
 
+def needs_extra(what: str, extra: str) -> EarmarkError:
+    return EarmarkError(f'{what} needs the {extra} extra. In earmark\'s folder, run: pip install ".[{extra}]"')
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> EarmarkError:
     """The error for a mistyped name, with the nearest right one."""
     names = sorted(known)

@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 import matplotlib
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import imsave
@@ -36,15 +37,23 @@ def drawing(width: float = 6.4, height: float = 3.8) -> Iterator[tuple[Axes, Pic
     picture.png = out.getvalue()
 
 
+def drawable(names: Sequence[str]) -> list[str]:
+    """A name that the font has no letters for becomes its number, from 1. Pages list the names by number."""
+    letters = font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap()
+    return [name if all(ord(c) in letters for c in name) else f"no. {number}" for number, name in enumerate(names, 1)]
+
+
 def confusion_png(confusion: ArrayLike, classes: Sequence[str], title: str = "") -> bytes:
     counts, side = np.asarray(confusion), min(2 + 0.3 * len(classes), 16)
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     with drawing(side, side) as (axes, picture):
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        axes.figure.colorbar(
+            axes.imshow(shares, cmap="Blues", vmin=0, vmax=1), shrink=0.6, label="share of the true class"
+        )
         axes.set(xlabel="predicted", ylabel="true", title=title)
         if len(classes) <= _MOST_NAMED_CLASSES:
-            axes.set_xticks(range(len(classes)), classes, rotation=45, ha="right")
-            axes.set_yticks(range(len(classes)), classes)
+            axes.set_xticks(range(len(classes)), drawable(classes), rotation=45, ha="right")
+            axes.set_yticks(range(len(classes)), drawable(classes))
         for row, column in np.argwhere(counts) if len(classes) <= _MOST_NUMBERED_CLASSES else []:
             colour = "white" if shares[row, column] > 0.5 else "black"
             axes.text(column, row, counts[row, column], ha="center", va="center", color=colour, fontsize=8)

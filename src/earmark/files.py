@@ -1,5 +1,6 @@
 """Reading text, and writing files so that a kill never leaves half of one."""
 
+import codecs
 import hashlib
 import json
 import os
@@ -11,7 +12,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import charset_normalizer
 import filelock
 import platformdirs
 
@@ -32,16 +32,28 @@ def cache_folder(*parts: str) -> Path:
     return folder
 
 
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "surrogateescape"), error.end
+
+
+codecs.register_error("earmark-1252", _as_windows_1252)
+
+
+def decoded(content: bytes) -> str:
+    """UTF-8, or UTF-16 with its mark. A byte that is not UTF-8, from Excel or in a file's name, is Windows-1252."""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if is_wide else "utf-8-sig", "earmark-1252")
+
+
 def read_text(path: Path, limit: int = MAX_TABLE_BYTES) -> str:
-    """The text of a file in any encoding that editors and spreadsheets save."""
     if not path.is_file():
         raise EarmarkError(f"{path} is a folder. Name a file in it." if path.is_dir() else f"{path}: no such file.")
     if path.stat().st_size > limit:
         raise EarmarkError(f"{path} is larger than the limit of {limit // 2**20} MiB.")
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if text is None:
+    if "\0" in (text := decoded(path.read_bytes()).rstrip("\0")):
         raise EarmarkError(f"{path} is not text. Save it as UTF-8.")
-    return str(text)
+    return text
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -58,9 +70,13 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:24]
 
 
+def content_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
 def fingerprint(*values: object) -> str:
     """A short name that changes whenever any of the values does."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:24]
+    return content_digest(json.dumps(values, sort_keys=True, default=str).encode())
 
 
 @contextmanager
@@ -100,10 +116,13 @@ def encoded(text: str) -> bytes:
 
 
 @contextmanager
-def exclusive(path: Path) -> Iterator[None]:
-    """Refuse at once if another run is writing `path`. A killed run leaves no lock behind."""
-    file = cache_folder("locks") / fingerprint(path.resolve())
-    with writing(file, CACHE_FIX):
+def exclusive(path: Path, *, beside: bool = False) -> Iterator[None]:
+    """Refuse at once if another run is writing `path`. A killed run holds no lock.
+
+    The lock is in the cache, or else `beside` the file, where runs with other caches see it too.
+    """
+    file = path.with_name(f".{path.name}.lock") if beside else cache_folder("locks") / fingerprint(path.resolve())
+    with writing(file, "" if beside else CACHE_FIX):
         try:
             lock = filelock.FileLock(file).acquire(blocking=False)
         except filelock.Timeout:

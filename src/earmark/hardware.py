@@ -1,6 +1,5 @@
-"""Device, precision and memory, chosen by what the machine can do."""
+"""Device and precision, chosen by what the machine can do."""
 
-import ctypes
 import functools
 import platform
 from typing import Literal, get_args
@@ -8,24 +7,35 @@ from typing import Literal, get_args
 import torch
 
 from earmark.errors import EarmarkError, unknown
+from earmark.progress import log
 
 Precision = Literal["auto", "float32", "bfloat16"]
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() and _gpu_works() else "cpu"
     try:
         device = torch.device(name)
     except RuntimeError:
         device = None
-    if device is None or device.type not in ("cpu", "cuda"):
-        raise unknown("device", name, ["auto", "cpu", "cuda", "cuda:N"])
+    if device is None or device.type not in ("cpu", "cuda", "mps"):
+        raise unknown("device", name, ["auto", "cpu", "cuda", "cuda:N", "mps"])
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise EarmarkError(f"Device {name} is not there: torch sees {torch.cuda.device_count()} GPUs. Use cpu.")
-    if device.type == "cpu":
-        _keep_freed_memory()
+    if device.type == "mps" and not torch.backends.mps.is_available():
+        raise EarmarkError("Device mps is not there: it needs an Apple GPU and a torch built for it. Use cpu.")
     return device
+
+
+@functools.cache
+def _gpu_works() -> bool:
+    """torch calls a GPU available even if it was built with no code for it."""
+    try:
+        return bool(torch.ones(1, device="cuda").add(1).item())
+    except (RuntimeError, AssertionError) as error:
+        log.warning("Using the CPU, since this torch cannot run on the GPU: %s", str(error).partition("\n")[0])
+        return False
 
 
 def uses_bfloat16(device: torch.device, precision: str) -> bool:
@@ -34,6 +44,8 @@ def uses_bfloat16(device: torch.device, precision: str) -> bool:
         raise unknown("precision", precision, get_args(Precision))
     if precision != "auto":
         return precision == "bfloat16"
+    if device.type == "mps":
+        return False
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     has_instructions = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
@@ -55,13 +67,3 @@ def describe_machine(device: torch.device) -> str:
         f"{platform.system()} {platform.machine()}, {device.type} ({name}) {precision} bfloat16, "
         f"threads: {torch.get_num_threads()}; Python {platform.python_version()}, torch {torch.__version__}"
     )
-
-
-@functools.cache
-def _keep_freed_memory() -> None:
-    """Stop glibc handing large tensors back to the kernel, which would zero them again on every step."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 2**30)
-        libc.mallopt(trim_threshold, 2**31 - 1)

@@ -4,30 +4,35 @@ import csv
 import io
 import math
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, zip_longest
 from pathlib import Path
 
 from earmark.errors import EarmarkError
-from earmark.files import read_text, write_file
+from earmark.files import read_text
+from earmark.outputs import write_output
 
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _HEADER_WITHIN = 50
+SEPARATORS = "\t;,|"
 
 
 @dataclass(frozen=True)
 class Row:
-    """One row's cells by lower-case column name. A missing cell is blank."""
+    """One row's cells by lower-case column name. A missing cell is blank. `clashes` are columns that stand twice."""
 
     where: str
     cells: dict[str, str]
     separator: str
+    clashes: frozenset[str] = frozenset()
 
     def __getitem__(self, column: str) -> str:
+        if column.casefold() in self.clashes:
+            raise EarmarkError(f"{self.where} has two columns named {column.casefold()!r}, which differ. Rename one.")
         return self.cells.get(column.casefold(), "")
 
     def number(self, column: str) -> float:
@@ -44,42 +49,52 @@ def is_number(text: str) -> bool:
     return bool(_NUMBER.fullmatch(text))
 
 
-def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
+def read_table(path: Path, columns: Sequence[str], *, by_line: bool = False) -> list[Row]:
     """The rows below the first line that names all of `columns`."""
 
     def names_them(cells: list[str], _below: list[list[str]]) -> bool:
         return {column.casefold() for column in columns} <= {cell.casefold() for cell in cells}
 
-    return find_table(path, names_them, f"a header row with the columns {' and '.join(columns)}")[1]
+    return find_table(path, names_them, f"a header row with the columns {' and '.join(columns)}", by_line=by_line)[1]
 
 
 def find_table(
-    path: Path, is_header: Callable[[list[str], list[list[str]]], bool], wanted: str
+    path: Path, is_header: Callable[[list[str], list[list[str]]], bool], wanted: str, *, by_line: bool = False
 ) -> tuple[list[str], list[Row]]:
-    """The header and the rows, under the separator for which `is_header` accepts a line and the lines below it."""
+    """The header and the rows, under the separator for which `is_header` accepts a line and the lines below it.
+
+    `by_line` is for programs that quote nothing, so that a quote in a cell is only a quote.
+    """
     text = read_text(path)
-    for separator in "\t;,|":
+    for separator in SEPARATORS:
+        lines = partial(split_lines, text, separator) if by_line else partial(_lines, text, separator, strict=False)
         try:
-            top = [cells for _, cells in islice(_lines(text, separator, strict=False), _HEADER_WITHIN)]
+            top = [cells for _, cells in islice(lines(), _HEADER_WITHIN)]
         except csv.Error:
             continue
         for at, header in enumerate(top):
             if is_header(header, top[at + 1 :]):
-                return header, _rows(path, text, separator, header, at + 1)
-    raise EarmarkError(f"{path} needs {wanted}. Save it as CSV, with commas, semicolons or tabs.")
+                below = islice(lines() if by_line else _lines(text, separator, strict=True), at + 1, None)
+                return header, _rows(path, below, separator, header)
+    raise NoHeader(f"{path} needs {wanted}. Save it as CSV, with commas, semicolons or tabs.")
 
 
-def _rows(path: Path, text: str, separator: str, header: list[str], skip: int) -> list[Row]:
+class NoHeader(EarmarkError):
+    """The file is not the kind of table that was looked for."""
+
+
+def _rows(path: Path, lines: Iterable[tuple[int, list[str]]], separator: str, header: list[str]) -> list[Row]:
     names = [name.casefold() for name in header]
-    if twice := [name for name, times in Counter(names).items() if name and times > 1]:
-        raise EarmarkError(f"{path} has two columns named {twice[0]!r}. Rename one.")
-    rows, line = [], skip
+    rows, line = [], 1
     try:
-        for line, cells in islice(_lines(text, separator, strict=True), skip, None):
+        for line, cells in lines:
             if any(cells[len(names) :]):
                 raise EarmarkError(f"{path}, line {line} has more cells than the header. Quote any {separator!r}.")
             if cells != header:
-                rows.append(Row(f"{path}, line {line}", dict(zip_longest(names, cells, fillvalue="")), separator))
+                pairs = list(zip_longest(names, cells, fillvalue=""))
+                first = dict(reversed(pairs))
+                clashes = frozenset(name for name, cell in pairs if name and cell != first[name])
+                rows.append(Row(f"{path}, line {line}", first, separator, clashes))
     except csv.Error as error:
         raise EarmarkError(f"{path}, after line {line}: {error}. Look for an unclosed quote.") from None
     return rows
@@ -94,9 +109,16 @@ def _lines(text: str, separator: str, *, strict: bool) -> Iterable[tuple[int, li
             yield reader.line_num, cells
 
 
-def cells_of(line: str, separator: str) -> list[str]:
-    """For a file with no header, whose cells never span lines."""
-    return next((cells for _, cells in _lines(line[: csv.field_size_limit()], separator, strict=False)), [])
+def split_lines(text: str, separator: str) -> Iterable[tuple[int, list[str]]]:
+    """The cells of each line that has any, where no cell spans lines. Only a cell wholly in quotes loses them."""
+    cell = re.compile(rf' *+(?:"((?:[^"]|"")*+)" *+|([^{separator}]*+))(?:[{separator}]|$)')
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        found = cell.findall(line.rstrip("\n"))
+        cells = [_unguarded((quoted.replace('""', '"') or plain).strip()) for quoted, plain in found]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield number, cells
 
 
 def _guarded(cell: object) -> object:
@@ -114,5 +136,5 @@ def format_rows(rows: Iterable[Sequence[object]], separator: str = ",") -> str:
     return text.getvalue()
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    write_file(path, format_rows([header, *rows]))
+def write_table(path: Path, rows: Iterable[Sequence[object]]) -> None:
+    write_output(path, format_rows(rows))

@@ -28,9 +28,9 @@ class Attack(Component, axis="attack"):
     def perturb(self, network: nn.Module, clips: Tensor, labels: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def aimed(self, network: nn.Module, sample: Tensor, labels: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    def aimed(self, network: nn.Module, sample: Tensor, labels: Tensor) -> Callable[..., Tensor]:
         """This attack for many batches in a row. An attack that shares something between clips fits it on `sample`."""
-        return lambda clips, labels: self(network, clips, labels)
+        return self
 
 
 class NoAttack(Attack, name="none"):

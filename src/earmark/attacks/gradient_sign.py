@@ -41,6 +41,6 @@ class Universal(Attack, name="universal"):
             change = (change.detach() + step).clamp(-self.epsilon, self.epsilon)
         return clips + change
 
-    def aimed(self, network: nn.Module, sample: Tensor, labels: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    def aimed(self, network: nn.Module, sample: Tensor, labels: Tensor) -> Callable[..., Tensor]:
         change = (self(network, sample, labels) - sample)[0]
-        return lambda clips, labels: clips + change
+        return lambda _network, clips, _labels: clips + change

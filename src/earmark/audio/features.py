@@ -6,7 +6,7 @@ from typing import Literal, Self
 import torch
 from torch import Tensor, nn
 
-from earmark.audio.spectra import MelLevels, below_peak, peak_normalised
+from earmark.audio.spectra import MelLevels, above_floor, below_peak, peak_normalised
 from earmark.components import Component, setting
 from earmark.errors import EarmarkError
 from earmark.hardware import full_precision
@@ -57,9 +57,11 @@ class LogMel(Features, name="log-mel"):
         return self.but(hop=hop, fft_size=fft_size)
 
     def build(self, rate: int) -> nn.Module:
+        return _Relative(self.mel_levels(rate)) if self.relative else self.mel_levels(rate)
+
+    def mel_levels(self, rate: int) -> MelLevels:
         assert self.fft_size and self.hop, "call fitted() first"
-        levels = MelLevels(rate, self.fft_size, self.hop, self.bands, window=self.window)
-        return _Relative(levels) if self.relative else levels
+        return MelLevels(rate, self.fft_size, self.hop, self.bands, taper=self.window)
 
 
 class Mfcc(LogMel, name="mfcc"):
@@ -75,7 +77,27 @@ class Mfcc(LogMel, name="mfcc"):
         return self.coefficients
 
     def build(self, rate: int) -> nn.Module:
-        return nn.Sequential(super().build(rate), _Cosines(self.coefficients, self.bands))
+        return Cepstra(super().build(rate), _Cosines(self.coefficients, self.bands))
+
+
+class AboveFloor(LogMel, name="above-floor"):
+    """The log-mel with the recording's own floor at -60 dB, so that a loud sound does not change how others look."""
+
+    def build(self, rate: int) -> nn.Module:
+        return _AboveFloor(self.mel_levels(rate))
+
+
+class _AboveFloor(nn.Module):
+    def __init__(self, levels: MelLevels) -> None:
+        super().__init__()
+        self.levels = levels
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        return above_floor(self.levels(peak_normalised(waveforms))[..., :-1])
+
+
+class Cepstra(nn.Sequential):
+    """Levels, then their transform. Augmentations that work in dB go between the two."""
 
 
 class _Relative(nn.Module):

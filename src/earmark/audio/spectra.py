@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from earmark.hardware import full_precision
 
+FLOOR_DB = -60
 _VALUES_IN_CACHE = 2**20
 
 
@@ -25,6 +26,15 @@ def below_peak(levels: Tensor, range_db: float) -> Tensor:
     return (levels - peak).clamp_min(-range_db)
 
 
+def above_floor(levels: Tensor) -> Tensor:
+    """Levels moved so that the floor, the quiet quarter of the middle band, is at `FLOOR_DB`. Silence is all floor."""
+    some = levels[..., ::4]
+    quiet = some.topk(max(some.shape[2] // 4, 1), largest=False).values[..., -1]
+    floor = quiet.topk(quiet.shape[1] // 2).values[:, -1]
+    floor = torch.maximum(floor, levels.amax((1, 2)) - 70)
+    return (levels - floor[:, None, None] + FLOOR_DB).clamp_min(FLOOR_DB - 20)
+
+
 def frame_power(waveforms: Tensor, frames: int) -> Tensor:
     """The variance of each of `frames` equal stretches, so that a constant offset is not sound."""
     stretches = waveforms[:, : waveforms.shape[1] // frames * frames].unflatten(1, (frames, -1))
@@ -36,16 +46,29 @@ def loudness(waveforms: Tensor) -> Tensor:
     return frame_power(waveforms, min(50, waveforms.shape[1])).amax(1).sqrt() + 1e-20
 
 
-def mel_filters(rate: int, fft_size: int, bands: int, *, slaney: bool = False) -> Tensor:
-    """Triangles from 0 Hz to Nyquist, (bins, bands): HTK's of height one, or Slaney's of equal area."""
+def by_loudness(values: Tensor, amplitudes: Tensor, owners: Tensor, count: int) -> Tensor:
+    """The (windows, values) of `count` clips as each one's mean by `loudness`. `owners` says whose each is."""
+    weights = amplitudes.to(values.dtype)[:, None]
+    totals = values.new_zeros(count, values.shape[1]).scatter_add(
+        0, owners[:, None].expand_as(values), values * weights
+    )
+    return totals / weights.new_zeros(count, 1).scatter_add(0, owners[:, None], weights)
+
+
+def mel_edges(rate: int, bands: int, *, slaney: bool = False) -> Tensor:
+    """In Hz, from 0 to Nyquist. Band `b` rises from edge `b`, peaks at the next, and falls to the one after."""
     nyquist = rate / 2
-    if slaney:
-        step = math.log(6.4) / 27
-        top = 15 + math.log(nyquist / 1000) / step if nyquist > 1000 else nyquist * 0.015
-        mels = torch.linspace(0, top, bands + 2, dtype=torch.float64)
-        edges = torch.where(mels < 15, mels / 0.015, 1000 * torch.exp((mels - 15) * step))
-    else:
-        edges = 700 * torch.linspace(0, math.log1p(nyquist / 700), bands + 2, dtype=torch.float64).expm1()
+    if not slaney:
+        return 700 * torch.linspace(0, math.log1p(nyquist / 700), bands + 2, dtype=torch.float64).expm1()
+    step = math.log(6.4) / 27
+    top = 15 + math.log(nyquist / 1000) / step if nyquist > 1000 else nyquist * 0.015
+    mels = torch.linspace(0, top, bands + 2, dtype=torch.float64)
+    return torch.where(mels < 15, mels / 0.015, 1000 * torch.exp((mels - 15) * step))
+
+
+def mel_filters(rate: int, fft_size: int, bands: int, *, slaney: bool = False) -> Tensor:
+    """Triangles (bins, bands): HTK's of height one, or Slaney's of equal area."""
+    edges = mel_edges(rate, bands, slaney=slaney)
     hertz = torch.fft.rfftfreq(fft_size, 1 / rate, dtype=torch.float64)[:, None]
     low, centre, high = edges[:-2], edges[1:-1], edges[2:]
     filters = torch.minimum((hertz - low) / (centre - low), (high - hertz) / (high - centre)).clamp_min(0)
@@ -68,11 +91,11 @@ class MelLevels(nn.Module):
     taper: Tensor
     filters: Tensor
 
-    def __init__(self, rate: int, fft_size: int, hop: int, bands: int, *, window: str = "hann", slaney: bool = False):
+    def __init__(self, rate: int, fft_size: int, hop: int, bands: int, *, taper: str = "hann", slaney: bool = False):
         super().__init__()
         self.fft_size, self.hop = fft_size, hop
-        taper = torch.hann_window if window == "hann" else torch.hamming_window
-        self.register_buffer("taper", taper(fft_size), persistent=False)
+        shape = torch.hann_window if taper == "hann" else torch.hamming_window
+        self.register_buffer("taper", shape(fft_size), persistent=False)
         self.register_buffer("filters", mel_filters(rate, fft_size, bands, slaney=slaney), persistent=False)
 
     def forward(self, waveforms: Tensor) -> Tensor:

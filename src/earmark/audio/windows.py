@@ -1,10 +1,14 @@
 """Cutting sound of any length into windows of one length. All positions are in samples."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earmark.audio.decode import Samples
+
+Padding = Literal["silence", "centred", "repeat"]
 
 
 def clip_slack(window: int) -> int:
@@ -12,13 +16,18 @@ def clip_slack(window: int) -> int:
     return window // 100
 
 
-def window_starts(length: int, window: int) -> list[int]:
-    """Where a clip's windows start: end to end, with the last one moved back to end where the clip does."""
-    return [min(start, max(length - window, 0)) for start in range(0, max(length - clip_slack(window), 1), window)]
+def window_starts(length: int, window: int, hop: int | None = None) -> list[int]:
+    """Where `slide` puts windows: `hop` apart or end to end, with the last moved back to end where the sound does."""
+    reach = length - window + hop if hop else length - clip_slack(window)
+    return [min(start, max(length - window, 0)) for start in range(0, max(reach, 1), hop or window)]
 
 
-def padded(samples: Samples, window: int) -> Samples:
-    return samples if len(samples) == window else np.pad(samples, (0, window - len(samples)))
+def filled(samples: Samples, window: int, padding: Padding) -> Samples:
+    """A whole window. `centred` first takes away any constant offset, and `repeat` then fills with the sound again."""
+    samples = samples if padding == "silence" else samples - samples.mean()
+    if len(samples) == window:
+        return samples
+    return np.resize(samples, window) if padding == "repeat" else np.pad(samples, (0, window - len(samples)))
 
 
 def slide(blocks: Iterable[Samples], window: int, hop: int, slack: int = 0) -> Iterator[tuple[int, Samples]]:
@@ -37,3 +46,18 @@ def slide(blocks: Iterable[Samples], window: int, hop: int, slack: int = 0) -> I
         held, offset = held[drop:], offset + drop
     if len(held) and (not covered or offset + len(held) - covered > slack):
         yield offset, held
+
+
+def stitched(windows: Iterable[tuple[int, int, NDArray[Any]]], step: int, margin: int) -> Iterator[NDArray[Any]]:
+    """A sound's frames in order, from the start, length and frames of overlapping windows.
+
+    The last `margin` frames of a window hear too little of what follows, so the next window's are taken instead.
+    """
+    done, rest = 0, None
+    for start, length, frames in windows:
+        first, count = (start + step // 2) // step, -(-length // step)
+        sure = max(min(count, len(frames) - margin), done - first)
+        yield frames[done - first : sure]
+        done, rest = first + sure, frames[sure:count]
+    if rest is not None:
+        yield rest

@@ -23,6 +23,15 @@ class Augmentation(Component, axis="augmentation"):
     def __call__(self, clips: Tensor, *, rate: int, generator: Generator) -> Tensor:
         raise NotImplementedError
 
+    def origins(self, clips: Tensor, size: int, generator: Generator) -> Tensor | None:
+        """For one that moves sound in time: where each of `size` moments comes from, (clips, size), by the draws that
+        a call would make. Outside the clip is silence. This is how labels move with the audio."""
+        return None
+
+    def in_place(self) -> "Augmentation | None":
+        """What is left of it without moving sound in time."""
+        return self if type(self).origins is Augmentation.origins else None
+
 
 def draws(low: float, high: float, shape: tuple[int, ...], generator: Generator) -> Tensor:
     """Uniform draws on the generator's device, where reading them makes no other device wait."""

@@ -9,9 +9,9 @@ from torch import Generator, Tensor
 
 from earmark.augmentations.base import Augmentation, beside, uniform
 from earmark.components import setting
-from earmark.corpus.cache import Sound, decode
-from earmark.corpus.clips import Clip, Corpus
-from earmark.corpus.folders import find_audio
+from earmark.data.clips import Clip, Corpus
+from earmark.data.folders import find_audio
+from earmark.data.sounds import Sound, sounds_of
 from earmark.errors import EarmarkError
 
 
@@ -63,7 +63,7 @@ class BackgroundNoise(Noise, name="background-noise"):
     @functools.cached_property
     def _sounds(self) -> "functools._lru_cache_wrapper[list[Sound]]":
         corpus = Corpus(Path(self.folder), [Clip(path) for path in find_audio([self.folder])])
-        return functools.cache(functools.partial(decode, corpus))
+        return functools.cache(functools.partial(sounds_of, corpus))
 
 
 class Compression(Augmentation, name="compression"):

@@ -14,12 +14,18 @@ class Occlusion(Augmentation, name="occlusion"):
     max_share: float = setting(0.25, "greatest share of the length", ge=0, le=1)
 
     def __call__(self, clips: Tensor, *, rate: int, generator: Generator) -> Tensor:
-        size = clips.shape[1]
-        lengths = draws(self.min_share * size, self.max_share * size, (len(clips), 1), generator).round()
-        starts = draws(0, 1, (len(clips), 1), generator) * (size - lengths + 1)
-        occluded, places = clips.clone(), torch.cat([starts, lengths], 1).long().tolist()
+        occluded, places = clips.clone(), self._spans(len(clips), clips.shape[1], generator).tolist()
         torch._foreach_zero_([clip[start : start + n] for clip, (start, n) in zip(occluded, places, strict=True)])
         return occluded
+
+    def origins(self, clips: Tensor, size: int, generator: Generator) -> Tensor:
+        starts, lengths = self._spans(len(clips), size, generator).to(clips).split(1, 1)
+        times = torch.arange(size).to(clips)
+        return torch.where((times >= starts) & (times < starts + lengths), -1, times)
+
+    def _spans(self, count: int, size: int, generator: Generator) -> Tensor:
+        lengths = draws(self.min_share * size, self.max_share * size, (count, 1), generator).round()
+        return torch.cat([draws(0, 1, (count, 1), generator) * (size - lengths + 1), lengths], 1).long()
 
 
 class CutOut(Augmentation, name="cutout"):

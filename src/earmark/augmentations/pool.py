@@ -33,11 +33,7 @@ class Pool(Settings):
         """Augment clean `features`. Only the rows that draw a waveform transform are fetched and computed again."""
         if not self.transforms:
             return features
-        shape = (len(self.transforms), len(features))
-        drawn = torch.rand(shape, generator=generator, device=generator.device).cpu() < self.probability
-        if self.pick == "one":
-            picks = torch.randint(shape[0], shape[1:], generator=generator, device=generator.device).cpu()
-            drawn &= picks == torch.arange(shape[0])[:, None]
+        drawn = self._drawn(len(features), generator)
 
         def applied(domain: str, clips: Tensor, drawn: Tensor) -> Tensor:
             for transform, rows in zip(self.transforms, drawn, strict=True):
@@ -53,3 +49,28 @@ class Pool(Settings):
             fresh = front_end(applied("waveform", waveforms(redone), drawn[:, redone]))
             features = features.index_copy(0, redone.to(features.device, non_blocking=True), fresh)
         return applied("features", features, drawn)
+
+    def origins(self, features: Tensor, generator: Generator) -> Tensor:
+        """The frame that each frame comes from, or -1, under one draw of those transforms that move sound in time."""
+        count, _, size = features.shape
+        origins = torch.arange(size, device=features.device).repeat(count, 1)
+        for transform, rows in zip(self.transforms, self._drawn(count, generator), strict=True):
+            if (moved := transform.origins(features, size, generator)) is not None:
+                places = moved.round().long()
+                further = origins.gather(1, places.clamp(0, size - 1)).masked_fill((places < 0) | (places >= size), -1)
+                origins = torch.where(rows.to(features.device)[:, None], further, origins)
+        return origins
+
+    def in_place(self) -> "Pool":
+        """This pool with sound left where it is. Each remaining transform keeps its chance."""
+        kept = tuple(filter(None, (transform.in_place() for transform in self.transforms)))
+        share = len(kept) / len(self.transforms) if kept and self.pick == "one" else 1
+        return self.but(transforms=kept, probability=self.probability * share)
+
+    def _drawn(self, count: int, generator: Generator) -> Tensor:
+        shape = (len(self.transforms), count)
+        drawn = torch.rand(shape, generator=generator, device=generator.device).cpu() < self.probability
+        if self.pick == "one" and self.transforms:
+            picks = torch.randint(shape[0], shape[1:], generator=generator, device=generator.device).cpu()
+            drawn &= picks == torch.arange(shape[0])[:, None]
+        return drawn

@@ -17,10 +17,15 @@ class TimeShift(Augmentation, name="time-shift"):
     max_share: float = setting(0.5, "greatest share of the length, either way", ge=0, le=1)
 
     def __call__(self, clips: Tensor, *, rate: int, generator: Generator) -> Tensor:
-        size = clips.shape[1]
-        cuts = (draws(-self.max_share, self.max_share, (len(clips),), generator) * size).round().long() % size
+        cuts = self._cuts(len(clips), clips.shape[1], generator)
         halves = (clip.tensor_split([cut])[::-1] for clip, cut in zip(clips, cuts.tolist(), strict=True))
         return torch.cat([half for pair in halves for half in pair]).view(clips.shape)
+
+    def origins(self, clips: Tensor, size: int, generator: Generator) -> Tensor:
+        return ((torch.arange(size) + self._cuts(len(clips), size, generator).cpu()[:, None]) % size).to(clips)
+
+    def _cuts(self, count: int, size: int, generator: Generator) -> Tensor:
+        return (draws(-self.max_share, self.max_share, (count,), generator) * size).round().long() % size
 
 
 class Speed(Augmentation, name="speed"):
@@ -30,11 +35,13 @@ class Speed(Augmentation, name="speed"):
     max_length: float = setting(1.5, "greatest factor on the length", le=10)
 
     def __call__(self, clips: Tensor, *, rate: int, generator: Generator) -> Tensor:
-        size = clips.shape[1]
+        places = self.origins(clips, clips.shape[1], generator).add_(1.5)
+        return F.pad(clips, (1, 1)).gather(1, places.clamp_(0, clips.shape[1] + 1).long())
+
+    def origins(self, clips: Tensor, size: int, generator: Generator) -> Tensor:
         factors = uniform(self.min_length, self.max_length, clips, generator)
         offsets = uniform(0, 1, clips, generator) * size * (factors - 1)
-        places = torch.addcmul(1.5 + offsets / factors, torch.arange(size, device=clips.device).float(), 1 / factors)
-        return F.pad(clips, (1, 1)).gather(1, places.clamp_(0, size + 1).long())
+        return torch.addcmul(offsets / factors, torch.arange(size, device=clips.device).float(), 1 / factors)
 
 
 class TimeStretch(Augmentation, name="time-stretch"):
@@ -44,8 +51,13 @@ class TimeStretch(Augmentation, name="time-stretch"):
     max_length: float = setting(1.25, "greatest factor on the length", le=4)
 
     def __call__(self, clips: Tensor, *, rate: int, generator: Generator) -> Tensor:
-        factors = uniform(math.log(self.min_length), math.log(self.max_length), clips, generator).exp()
-        return stretched(clips, factors, clips.shape[1], rate)
+        return stretched(clips, self._factors(clips, generator), clips.shape[1], rate)
+
+    def origins(self, clips: Tensor, size: int, generator: Generator) -> Tensor:
+        return torch.arange(size, device=clips.device) / self._factors(clips, generator)
+
+    def _factors(self, clips: Tensor, generator: Generator) -> Tensor:
+        return uniform(math.log(self.min_length), math.log(self.max_length), clips, generator).exp()
 
 
 class PitchShift(Augmentation, name="pitch-shift"):

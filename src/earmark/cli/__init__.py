@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from earmark import __version__
+from earmark.allocator import keep_freed_memory
 from earmark.cli import data, models, research
 from earmark.cli.console import reporting
 from earmark.errors import EarmarkError
@@ -19,8 +20,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(models.demo, data.inspect, models.train, models.predict, models.evaluate, models.detect, data.suggest),
-    *(data.label, data.augment, research.study, research.compare, models.distil, models.export, data.fetch),
+    *(models.demo, data.inspect, models.train, models.predict, models.evaluate, models.detect, data.search),
+    *(data.suggest, data.label, data.summarise, data.cache),
+    *(data.augment, research.study, research.compare, models.distil, models.export, data.fetch),
 ):
     app.command()(command)
 app.command("list")(research.list_components)
@@ -36,6 +38,7 @@ def _options(version: Annotated[bool, typer.Option("--version", help="Show the v
 def main() -> None:
     # Importing torch makes a million lasting objects; collecting among them costs a third of a short command.
     gc.set_threshold(200_000)
+    keep_freed_memory()
     try:
         with reporting():
             app(prog_name="earmark")

@@ -72,4 +72,5 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def print_json(result: Any) -> None:
-    print(json.dumps(dataclasses.asdict(result), indent=2))
+    shown = {field.name: getattr(result, field.name) for field in dataclasses.fields(result) if field.repr}
+    print(json.dumps(shown, indent=2, default=dataclasses.asdict))

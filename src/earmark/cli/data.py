@@ -37,11 +37,20 @@ def suggest(
     settings: o.Set = None,
     seed: o.Seed = 0,
     device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Pick the clips most worth labelling, and list labels that are probably wrong."""
     values = o.parsed(settings)
     found = earmark.suggest(
-        data, number, out, unlabelled=unlabelled, recipe=recipe, settings=values, seed=seed, device=device
+        data,
+        number,
+        out,
+        unlabelled=unlabelled,
+        recipe=recipe,
+        settings=values,
+        seed=seed,
+        device=device,
+        overwrite=overwrite,
     )
     print(f"Wrote {count(len(found.clips), 'clip')} to {out}.")
     if doubted := [suspect for suspect in found.suspects if suspect.probably_wrong]:
@@ -56,6 +65,8 @@ def suggest(
 
 def label(
     data: o.Data,
+    review: Annotated[Path | None, Option(metavar="EVENTS", help="Detections to accept or reject.")] = None,
+    places: Annotated[bool, Option("--places", help="The folders in DATA are sites or dates, not classes.")] = False,
     port: Annotated[int, Option(help="The port on 127.0.0.1; 0 takes a free one.")] = 0,
     round_size: Annotated[int, Option(help="Clips between retrainings.")] = 20,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
@@ -64,10 +75,12 @@ def label(
     seed: o.Seed = 0,
     device: o.Device = "auto",
 ) -> None:
-    """Listen and label in a local page."""
+    """Listen, mark and check in a local page."""
     values = o.parsed(settings)
     file = earmark.label(
         data,
+        review=review,
+        places=places,
         port=port,
         round_size=round_size,
         browser=browser,
@@ -79,14 +92,48 @@ def label(
     print(f"The labels are in {file}. `earmark train {data}` reads them.")
 
 
+def search(
+    data: o.Data,
+    like: Annotated[list[str], Option(metavar="FILE[:START-END]", help="An example; may be repeated.")],
+    out: Annotated[Path, Option(help="The CSV file to write.")],
+    number: Annotated[int, Option("--count", help="How many places to find.")] = 50,
+    settings: o.Set = None,
+    device: o.Device = "auto",
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Find sounds like an example, with no model: path,start,end,score."""
+    found = earmark.search(data, like, number, out, settings=o.parsed(settings), device=device, overwrite=overwrite)
+    print(f"Wrote {count(len(found), 'place')} to {out}.")
+
+
+def summarise(
+    events: Annotated[Path, Argument(help="A file that `earmark detect` wrote.")],
+    out: Annotated[Path, Option(help="The folder for counts.csv and report.html.")],
+    audio: Annotated[Path | None, Option(help="The folder that was searched, for the hours recorded.")] = None,
+    clips: Annotated[bool, Option("--clips", help="Also cut each event out as a WAV file.")] = False,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Count events by class, site, day and hour."""
+    rows = earmark.summarise(events, out, audio=audio, clips=clips, overwrite=overwrite)
+    print(f"Counted {count(sum(row.events for row in rows), 'event')}. The report is {out / 'report.html'}.")
+
+
+def cache(clear: Annotated[bool, Option("--clear", help="Empty it. Running jobs go on.")] = False) -> None:
+    """Show what the cache holds."""
+    use = earmark.cache(clear=clear)
+    print_table(["kind", "MB"], [(kind, f"{size / 1e6:.1f}") for kind, size in use.bytes_by_kind.items()])
+    print(f"{sum(use.bytes_by_kind.values()) / 1e9:.2f} GB of at most {use.limit_bytes / 1e9:g}, in {use.folder}.")
+
+
 def augment(
     audio: Annotated[Path, Argument(help="One audio file.")],
     out: Annotated[Path, Option(help="The folder for the page.")],
     background: Annotated[Path | None, Option(help="A folder of recordings for background-noise.")] = None,
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Write a page to hear and see each augmentation."""
-    print(earmark.augment(audio, out, background=background, seed=seed))
+    print(earmark.augment(audio, out, background=background, seed=seed, overwrite=overwrite))
 
 
 def fetch(

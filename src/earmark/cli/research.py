@@ -20,6 +20,7 @@ def study(
     device: o.Device = "auto",
     jobs: Annotated[int, Option(help="Runs at a time on each device.")] = 1,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Run a grid over folds and seeds: scores.csv, predictions.csv, report.html."""
     if dry_run:
@@ -28,11 +29,11 @@ def study(
         print_table(["system", "fold", "seed", "steps", "time"], rows)
         print(f"{count(len(runs), 'run')}; those left would take about {duration(sum(r.seconds for r in runs))} here.")
         return
-    outcome = earmark.study(study, data, out, device=device, jobs=jobs, ray=ray)
+    outcome = earmark.study(study, data, out, device=device, jobs=jobs, ray=ray, overwrite=overwrite)
     summaries = [
         (s.system.name, s.accuracy, s.macro_f1, len(s.results), duration(s.seconds)) for s in outcome.summaries
     ]
-    print_table(["system", "accuracy", "macro F1", "runs", "time a run"], summaries)
+    print_table(["system", outcome.measure_in_words, "macro F1", "runs", "time a run"], summaries)
     print(f"The report is {out / 'report.html'}.")
     if outcome.failures:
         raise EarmarkError(
@@ -43,12 +44,13 @@ def study(
 def compare(
     table: Annotated[Path, Argument(help="One row per case, one column per system; or a study's scores.csv.")],
     control: Annotated[str | None, Option(help="The column that the others are tested against.")] = None,
+    case: Annotated[str | None, Option(help="The column that names the cases, if it is not found.")] = None,
     alpha: Annotated[float, Option(help="The significance level.")] = 0.05,
     lower_is_better: Annotated[bool, Option("--lower-is-better", help="For errors or times.")] = False,
     json: o.Json = False,
 ) -> None:
     """Test whether the systems in a table differ."""
-    found = earmark.compare(table, control=control, alpha=alpha, lower_is_better=lower_is_better)
+    found = earmark.compare(table, control=control, case=case, alpha=alpha, lower_is_better=lower_is_better)
     if json:
         print_json(found)
         return
@@ -72,7 +74,8 @@ def compare(
     if found.friedman:
         print(f"Friedman: {found.friedman['statistic']:.2f}, p = {found.friedman['p']:.2g}")
     print(f"Bonferroni-Dunn against {found.control}: critical difference {dunn['critical_difference']:.2f}", end="; ")
-    print(f"passed by {', '.join(dunn['differs']) or 'no system'}\n", *found.conclusions, sep="\n")
+    better, worse = (", ".join(dunn[side]) or "none" for side in ("better", "worse"))
+    print(f"better than it: {better}; worse: {worse}\n", *found.conclusions, sep="\n")
 
 
 def list_components(markdown: Annotated[bool, Option("--markdown", help="The whole reference page.")] = False) -> None:

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmark.corpus.selections import BEGIN, END
+from earmark.data.readers.raven import BEGIN, END, HIGH, LOW, OFFSET
 from earmark.errors import unknown
 
 
 @dataclass(frozen=True)
 class Event:
-    """Times are in seconds from the start of the file."""
+    """Times are in seconds from the start of the file. An array has no path."""
 
-    path: Path
+    path: Path | None
     start: float
     end: float
     label: str
@@ -20,32 +20,46 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Format:
-    """`row` takes an event, its number in the file and the model's highest frequency."""
+class Place:
+    """An event's file as the table spells it, its row, the seconds of all earlier files, and the top of its band."""
 
+    path: str
+    number: int
+    earlier_seconds: float
+    top_hz: float
+
+
+@dataclass(frozen=True)
+class Format:
     header: Sequence[str]
     separator: str
-    row: Callable[[Event, int, float], Sequence[object]]
+    row: Callable[[Event, Place], Sequence[object]]
     one_recording: bool = False
 
 
-def _times(event: Event) -> tuple[str, str]:
-    return f"{event.start:.3f}", f"{event.end:.3f}"
+def _times(event: Event, later: float = 0) -> tuple[str, str]:
+    digits = 3 if event.end - event.start >= 0.01 else 5
+    return f"{event.start + later:.{digits}f}", f"{event.end + later:.{digits}f}"
 
 
-def _raven_row(event: Event, number: int, top_hz: float) -> Sequence[object]:
-    place = (*_times(event), 0, f"{top_hz:g}", str(event.path.absolute()), _times(event)[0])
-    return number, "Spectrogram 1", 1, *place, event.label, f"{event.confidence:.4f}"
+def _raven_row(event: Event, place: Place) -> Sequence[object]:
+    """Raven lays a table's files end to end, so times run on."""
+    box = (*_times(event, place.earlier_seconds), 0, f"{place.top_hz:g}")
+    file = str(event.path.absolute()) if event.path else ""
+    return place.number, "Spectrogram 1", 1, *box, file, _times(event)[0], event.label, f"{event.confidence:.4f}"
 
 
-_RAVEN_PLACE = BEGIN, END, "Low Freq (Hz)", "High Freq (Hz)", "Begin Path", "File Offset (s)"
 FORMATS = {
     "csv": Format(
         ["path", "start", "end", "label", "confidence"],
         ",",
-        lambda event, *_: (str(event.path), *_times(event), event.label, f"{event.confidence:.4f}"),
+        lambda event, place: (place.path, *_times(event), event.label, f"{event.confidence:.4f}"),
     ),
-    "raven": Format(["Selection", "View", "Channel", *_RAVEN_PLACE, "Annotation", "Confidence"], "\t", _raven_row),
+    "raven": Format(
+        ["Selection", "View", "Channel", BEGIN, END, LOW, HIGH, "Begin Path", OFFSET, "Annotation", "Confidence"],
+        "\t",
+        _raven_row,
+    ),
     "audacity": Format([], "\t", lambda event, *_: (*_times(event), event.label), one_recording=True),
 }
 

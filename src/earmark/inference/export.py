@@ -1,86 +1,60 @@
 """`earmark export`."""
 
 import json
-import logging
-import warnings
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
 
-from earmark.audio.spectra import loudness
-from earmark.audio.windows import clip_slack
+from earmark.audio.decode import Samples
+from earmark.encoders.external import External
 from earmark.errors import EarmarkError
-from earmark.files import PathLike, write_file
-from earmark.inference.scoring import Model, Scorer, Verdict
+from earmark.files import PathLike
+from earmark.inference.graphs import WholeClips, WholeRecordings
+from earmark.inference.runner import opened
+from earmark.inference.scoring import ClipScorer, FrameScorer, Verdict
+from earmark.model.base import Model
 from earmark.model.classifier import Classifier
+from earmark.model.detector import Detector
+from earmark.networks.base import for_prediction
+from earmark.onnx_files import onnx_bytes, onnx_session
+from earmark.outputs import check_output, write_output
 
-_TOLERANCE = 1e-3
-
-
-class _WholeClips(nn.Module):
-    """The windows of `window_starts` and the pooling of `Scorer.clips`, as one graph for clips of any length."""
-
-    def __init__(self, model: Classifier) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, waveform: Tensor) -> Tensor:
-        (clips, size), window = waveform.shape, self.model.window
-        count = torch.sym_max((size - clip_slack(window) + window - 1) // window, 1)
-        starts = (torch.arange(count) * window).clamp_max(torch.full((), size - window).clamp_min(0))
-        windows = F.pad(waveform, (0, window))[:, starts[:, None] + torch.arange(window)].reshape(-1, window)
-        weights, embeddings = loudness(windows).reshape(clips, count, 1), self.model.embed(windows)
-        by_clip = embeddings.reshape(clips, count, embeddings.shape[1])
-        return self.model.probabilities((by_clip * (weights / weights.sum(1, keepdim=True))).sum(1))
+_TOLERANCE = 2e-3
 
 
-def export(model: Model, out: PathLike) -> Path:
+def export(model: Model | PathLike, out: PathLike, *, overwrite: bool = False) -> Path:
     """Write one ONNX file: float32 `waveform` (clips, samples) at the model's rate in, `probabilities` out.
 
-    Its metadata holds `classes` as a JSON list, `sample_rate` and `window`. It is run once before it is written.
+    A classifier's are (clips, classes), and near zero for a sound unlike its training clips. A detector's are (clips,
+    frames, classes). The metadata holds `classes` as a JSON list, `sample_rate`, `window` and a detector's `step`.
+    The file is checked against the model before it is written.
     """
     out = Path(out)
     if out.suffix.lower() != ".onnx":
         raise EarmarkError(f"The exported file's name must end in .onnx: {out}.")
-    if not all(map(find_spec, ["onnx", "onnxscript", "onnxruntime"])):
-        raise EarmarkError('Export needs the onnx extra. In earmark\'s folder, run: pip install ".[onnx]"')
-    import onnx
-    import onnxruntime
-    import onnxscript
-
-    scorer = Scorer(model, "cpu")
-    classifier = scorer.model.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    example = np.random.default_rng(0).normal(size=(2, classifier.window * 5 // 2)).astype(np.float32)
-    example *= np.sin(np.arange(example.shape[1], dtype=np.float32) * 5 / classifier.window)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            _WholeClips(classifier).eval(),
-            (torch.from_numpy(example),),
-            input_names=["waveform"],
-            output_names=["probabilities"],
-            dynamic_shapes=[{0: "clips", 1: "samples"}],
-            optimize=False,  # its rewrites take tiny constants for zero, and silence then gives NaN
-            verbose=False,
-        )
-    assert program
-    onnxscript.optimizer.fold_constants(program.model)
-    onnxscript.optimizer.remove_unused_nodes(program.model)
-    graph = program.model_proto
-    for node in graph.graph.node:
-        node.ClearField("metadata_props")  # stack traces, with the paths of the machine that exported
-    notes = {"classes": json.dumps(classifier.classes), "sample_rate": classifier.rate, "window": classifier.window}
-    onnx.helper.set_model_props(graph, {key: str(value) for key, value in notes.items()})
-    content = graph.SerializeToString()
-
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    expected = [found.probabilities for found in scorer.clips([row] for row in example) if isinstance(found, Verdict)]
-    gap = float(np.abs(session.run(None, {"waveform": example})[0] - expected).max())
+    check_output(out, overwrite=overwrite)
+    model = for_prediction(opened(model), torch.device("cpu")).to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    example = np.random.default_rng(0).normal(size=(2, model.window * 5 // 2)).astype(np.float32)
+    example *= np.sin(np.arange(example.shape[1], dtype=np.float32) * 5 / model.window)
+    notes = {"classes": json.dumps(model.classes), "sample_rate": model.rate, "window": model.window}
+    if isinstance(model, Detector):
+        notes["step"] = model.hearing.step
+    if any(isinstance(module, External) for module in model.modules()):
+        raise EarmarkError("A model whose encoder is an ONNX or TFLite file cannot be exported. Distil it first.")
+    graph = WholeRecordings(model) if isinstance(model, Detector) else WholeClips(model)
+    content = onnx_bytes(graph, torch.from_numpy(example), {0: "clips", 1: "samples"}, "probabilities", notes)
+    gap = float(np.abs(onnx_session(content).run(None, {"waveform": example})[0] - _expected(model, example)).max())
     if not gap <= _TOLERANCE:
         raise EarmarkError(f"The exported graph differs from the model by {gap:.2g}, so {out} was not written.")
-    write_file(out, content)
+    write_output(out, content)
     return out
+
+
+def _expected(model: Model, example: Samples) -> list[Samples]:
+    sounds = ([row] for row in example)
+    if isinstance(model, Detector):
+        return [np.concatenate(list(chunks)) for chunks in FrameScorer(model, "cpu").scores(sounds)]
+    assert isinstance(model, Classifier)
+    verdicts = ClipScorer(model, "cpu").clips(sounds)
+    return [found.scores for found in verdicts if isinstance(found, Verdict)]

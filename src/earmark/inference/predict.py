@@ -1,87 +1,110 @@
-"""`earmark predict`, and embeddings."""
+"""`earmark predict`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
-import numpy as np
-
 from earmark.audio.decode import Samples
+from earmark.data.clips import BACKGROUND, JOIN
 from earmark.errors import AudioError, EarmarkError
 from earmark.files import PathLike
 from earmark.inference.results import job_name, open_results
-from earmark.inference.scoring import UNSURE_BELOW, Model, Scorer, Verdict, check_threshold
-from earmark.inference.sources import Audio, Source, blocks_of, sources_of
+from earmark.inference.runner import SURE, check_threshold, opened
+from earmark.inference.scoring import ClipScorer, FrameScorer, Sounds, Verdict
+from earmark.inference.sources import Audio, inputs_of
+from earmark.model.base import Model
+from earmark.model.classifier import Classifier
+from earmark.model.detector import Detector
 from earmark.progress import Skipped, track
+from earmark.records import Records
+
+_CLOSE = 0.1
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """`unsure` marks a confidence under the threshold, or a sound unlike the training clips. An array has no path."""
+    """`why` says why it is `unsure`. An array has no path. Several labels are joined by ";"."""
 
     path: Path | None
     label: str
     confidence: float
     unsure: bool
     probabilities: dict[str, float]
+    why: str = ""
 
 
 def predict(
-    model: Model,
+    model: Model | PathLike,
     audio: Audio,
     out: PathLike | TextIO | None = None,
     *,
     rate: int | None = None,
-    threshold: float = UNSURE_BELOW,
+    threshold: float = SURE,
     unsure: bool = False,
+    scores: bool = False,
     device: str = "auto",
     precision: str = "float32",
     overwrite: bool = False,
-) -> list[Prediction]:
-    """One label for each file or array, whatever its length. Bad files are named and skipped.
+) -> Records[Prediction]:
+    """The label of each file or array, whatever its length. Bad files are named and skipped.
 
-    With `out`, a path or an open text file, rows are written as they come, and `unsure` adds that column.
+    With `out`, a path or an open text file, rows are written as they come; `unsure` and `scores` add columns.
     A killed job resumes when it is called again, and then returns only the predictions that were still missing.
     """
     check_threshold(threshold)
-    sources, scorer = sources_of(audio), Scorer(model, device, precision)
-    paths = [source for source in sources if isinstance(source, Path)]
-    if out is not None and len(paths) < len(sources):
+    inputs, model = inputs_of(audio, rate), opened(model)
+    paths = [each.path for each in inputs if each.path]
+    if out is not None and len(paths) < len(inputs):
         raise EarmarkError("Arrays have no path to write. Leave `out` unset, and use the returned predictions.")
-    header = ["path", "label", "confidence", *(["unsure"] if unsure else [])]
-    classes, skipped, made = scorer.model.classes, Skipped(), []
+    header = ["path", "label", "confidence", *["unsure", "why"] * unsure, *model.classes * scores]
+    skipped, made = Skipped(), Records[Prediction]()
     with open_results(
-        out, lambda: job_name(scorer.model, paths, threshold, header, precision), header, overwrite=overwrite
+        out, lambda: job_name(model, paths, threshold, header, precision), header, inputs=paths, overwrite=overwrite
     ) as results:
-        for source, verdict in _verdicts(scorer, sources[results.done :], rate):
-            path = source if isinstance(source, Path) else None
-            if isinstance(verdict, Verdict):
-                label, sure = classes[verdict.guess], verdict.is_sure(threshold)
-                by_class = dict(zip(classes, verdict.probabilities.tolist(), strict=True))
-                made.append(Prediction(path, label, verdict.confidence, not sure, by_class))
-                results.write([str(path), label, f"{verdict.confidence:.4f}", "no" if sure else "yes"][: len(header)])
-            elif path is None:
-                raise verdict
+        left = inputs[results.done :]
+        answers = predictions(model, (each.blocks(model.rate) for each in left), threshold, device, precision)
+        for each, said in zip(left, track(answers, "Predicting", len(left)), strict=True):
+            if isinstance(said, Prediction):
+                made.append(replace(said, path=each.path))
+                doubt = ["yes" if said.unsure else "no", said.why] * unsure
+                by_class = [f"{value:.4f}" for value in said.probabilities.values()] * scores
+                results.write([results.spelt(each.path), said.label, f"{said.confidence:.4f}", *doubt, *by_class])
+            elif each.path is None:
+                raise said
             else:
-                skipped.add(verdict)
+                skipped.add(said)
             results.finish()
-        skipped.report(out_of=len(sources))
+        skipped.report(out_of=len(inputs))
     return made
 
 
-def embed(model: Model, audio: Audio, *, rate: int | None = None, device: str = "auto") -> Samples:
-    """The model's embedding of each file or array, (sounds, values). A bad file is an error, so rows stay in step."""
-    rows = []
-    for _, verdict in _verdicts(Scorer(model, device), sources_of(audio), rate):
-        if isinstance(verdict, AudioError):
-            raise verdict
-        rows.append(verdict.embedding)
-    return np.stack(rows)
+def predictions(
+    model: Model, sounds: Sounds, threshold: float, device: str, precision: str
+) -> Iterator[Prediction | AudioError]:
+    if isinstance(model, Detector):
+        for peaks in FrameScorer(model, device, precision).peaks(sounds):
+            yield peaks if isinstance(peaks, AudioError) else _label_set(peaks, model.classes, threshold)
+    elif isinstance(model, Classifier):
+        for verdict in ClipScorer(model, device, precision).clips(sounds):
+            yield verdict if isinstance(verdict, AudioError) else _one_label(verdict, model.classes, threshold)
 
 
-def _verdicts(
-    scorer: Scorer, sources: Sequence[Source], rate: int | None
-) -> Iterator[tuple[Source, Verdict | AudioError]]:
-    verdicts = scorer.clips(blocks_of(source, rate, scorer.model.rate) for source in sources)
-    return zip(sources, track(verdicts, "Predicting", len(sources)), strict=True)
+def _one_label(verdict: Verdict, classes: Sequence[str], threshold: float) -> Prediction:
+    why = ""
+    if not verdict.familiar:
+        why = "unlike the training clips"
+    elif verdict.confidence < threshold:
+        why = f"could be {classes[verdict.probabilities.argsort()[-2]]}"
+    by_class = dict(zip(classes, verdict.probabilities.tolist(), strict=True))
+    return Prediction(None, classes[verdict.guess], verdict.confidence, bool(why), by_class, why)
+
+
+def _label_set(peaks: Samples, classes: Sequence[str], threshold: float) -> Prediction:
+    """The confidence is that of the least sure label or, for background, that no class is there."""
+    by_class = dict(zip(classes, peaks.tolist(), strict=True))
+    said = {name: peak for name, peak in by_class.items() if peak >= threshold}
+    close = [name for name, peak in by_class.items() if abs(peak - threshold) < _CLOSE]
+    why = f"near the threshold: {JOIN.join(close)}" if close else ""
+    confidence = min(said.values(), default=1 - max(by_class.values()))
+    return Prediction(None, JOIN.join(said) or BACKGROUND, confidence, bool(why), by_class, why)

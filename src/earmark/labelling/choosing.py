@@ -5,29 +5,29 @@ from dataclasses import dataclass
 
 import torch
 
-from earmark.corpus.clips import Clip
-from earmark.labelling.landscape import Survey
-from earmark.training.material import UNLABELLED
+from earmark.data.clips import Clip
+from earmark.data.windowed import UNLABELLED
+from earmark.labelling.embedded_corpus import LabelFit
 
 _CANDIDATES = 3000
 _DOUBT = 0.2
 
 
-def choose(survey: Survey, count: int, seed: int, passed_over: Collection[int] = ()) -> list[int]:
+def choose(fitted: LabelFit, count: int, seed: int, passed_over: Collection[int] = ()) -> list[int]:
     """Unlabelled clips, best first: each is the one that best stands for the clips that nothing stands for yet.
 
     Once there is a model, clips that it is unsure of count for more. A large pool is sampled.
     """
-    is_open = survey.material.labels == UNLABELLED
+    is_open = fitted.windowed.labels == UNLABELLED
     is_open[list(passed_over)] = False
     rows = is_open.nonzero()[:, 0]
     rows = rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(seed))][: max(_CANDIDATES, count)]
-    points = survey.points[rows]
+    points = fitted.points[rows]
     audience = points[:_CANDIDATES]
-    need = 1.1 - survey.probabilities[rows[:_CANDIDATES]].amax(1) if survey.probabilities is not None else 1
+    need = 1.1 - fitted.probabilities[rows[:_CANDIDATES]].amax(1) if fitted.probabilities is not None else 1
     gains = (points @ audience.T).clamp_min_(0) * need
     covered = torch.zeros(len(audience))
-    for part in survey.points[~is_open].split(4096) if not is_open.all() else ():
+    for part in fitted.points[~is_open].split(4096) if not is_open.all() else ():
         covered = torch.maximum(covered, (part @ audience.T).amax(0) * need)
 
     chosen: list[int] = []
@@ -56,13 +56,13 @@ class Suspect:
         return self.suspicion > _DOUBT
 
 
-def suspects(survey: Survey) -> list[Suspect]:
+def suspects(fitted: LabelFit) -> list[Suspect]:
     """Every label that could be tested, the most doubtful first."""
-    if (held := survey.held_out) is None:
+    if (held := fitted.held_out) is None:
         return []
     rival, likelier = held.outputs.scatter(1, held.truth[:, None], -torch.inf).max(1)
     lead = rival - held.outputs.gather(1, held.truth[:, None])[:, 0]
-    sounds, classes = survey.material.sounds, survey.material.classes
+    sounds, classes = fitted.windowed.sounds, fitted.windowed.classes
     return [
         Suspect(sounds[held.rows[n]].clip, classes[likelier[n]], float(lead[n])) for n in lead.argsort(descending=True)
     ]

@@ -1,18 +1,19 @@
 """`earmark suggest`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from earmark.corpus.clip_tables import read_clips, write_clips
-from earmark.corpus.clips import Clip
-from earmark.corpus.reader import Data, read_corpus
+from earmark.data.clips import Clip
+from earmark.data.reader import Data
+from earmark.data.readers.clip_tables import format_clips
 from earmark.errors import EarmarkError
 from earmark.files import PathLike
 from earmark.labelling.choosing import Suspect, choose, suspects
-from earmark.labelling.landscape import Landscape
+from earmark.labelling.embedded_corpus import EmbeddedCorpus, read_pile
 from earmark.limits import MAX_SUGGESTIONS
+from earmark.outputs import check_output, write_output
 from earmark.progress import log
 
 
@@ -34,28 +35,22 @@ def suggest(
     settings: Mapping[str, Any] | None = None,
     seed: int = 0,
     device: str = "auto",
+    overwrite: bool = False,
 ) -> Suggestions:
     """Pick the `count` clips most worth labelling, and rank the labels so far by how likely they are to be wrong.
 
-    `out` gets a table with blank labels to fill in. A file that holds labels, or anything else, is never replaced.
+    `out` gets a table with blank labels to fill in.
     """
     if not 0 <= count <= MAX_SUGGESTIONS:
         raise EarmarkError(f"The count must be from 0 to {MAX_SUGGESTIONS}, not {count}.")
-    corpus = read_corpus(data, unlabelled)
-    if out is not None and Path(out).exists() and (Path(out).samefile(corpus.source) or not _is_blank(Path(out))):
-        raise EarmarkError(f"{out} exists and may hold your own work. Choose another name.")
-    survey = Landscape(corpus, recipe, settings, seed, device).survey({})
-    clips = [survey.material.sounds[row].clip for row in choose(survey, count, seed)]
+    corpus = read_pile(data, unlabelled, must_have_unlabelled=count > 0)
+    if out is not None:
+        check_output(Path(out), corpus.files, overwrite=overwrite)
+    fitted = EmbeddedCorpus(corpus, recipe, settings, seed, device).fit()
+    clips = [fitted.windowed.sounds[row].clip for row in choose(fitted, count, seed)]
     if len(clips) < count:
         log.warning("Only %d clips are unlabelled.", len(clips))
     if out is not None:
-        write_clips(Path(out), clips)
+        write_output(Path(out), format_clips(Path(out), [replace(clip, somewhere=clip.is_span) for clip in clips]))
     corpus.skipped.report()
-    return Suggestions(clips, suspects(survey))
-
-
-def _is_blank(table: Path) -> bool:
-    try:
-        return not table.stat().st_size or not any(clip.label for clip in read_clips(table))
-    except EarmarkError:
-        return False
+    return Suggestions(clips, suspects(fitted))

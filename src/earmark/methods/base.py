@@ -12,6 +12,7 @@ from earmark.attacks import Attack
 from earmark.components import Component, setting
 from earmark.methods.mixup import Examples, beta_mix
 from earmark.networks import Net
+from earmark.tasks import OneLabel, Task
 
 View = Literal["clean", "weak", "strong"]
 Losses = dict[str, Tensor]
@@ -27,7 +28,7 @@ class Batch(Protocol):
     attack: Attack
 
     def labelled(self, view: View, *, stream: int = 0) -> Examples:
-        """A view and its one-hot labels. Another `stream` has other clips."""
+        """A view and its targets. Another `stream` has other clips."""
 
     def unlabelled(self, view: View) -> Tensor: ...
 
@@ -36,12 +37,13 @@ class Batch(Protocol):
 
 
 class Method(Component, nn.Module, axis="method"):
-    """A way to train. Its fields are its settings; `setup` gives it networks."""
+    """A way to train. Its fields are its settings; `setup` gives it networks, and training its `task`."""
 
     uses_unlabelled: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         nn.Module.__init__(self)
+        self.task: Task = OneLabel()
 
     def setup(self, new_network: Callable[[], Net], classes: int) -> None:
         """Make networks and buffers. `self.network` becomes the model."""
@@ -61,7 +63,14 @@ class Method(Component, nn.Module, axis="method"):
     @torch.no_grad()
     def guess(self, *views: Tensor) -> Tensor:
         """The network's mean probabilities over views of the same clips, as a fixed target."""
-        return torch.stack(self.logits(*views)).softmax(2).mean(0)
+        return self.task.probabilities(torch.stack(self.logits(*views))).mean(0)
+
+    def logged(self, targets: Tensor, batch: Batch) -> Tensor:
+        """Log the share of unlabelled clips that got a pseudo-label, and the share that went to each class."""
+        by_class = self.task.rows(targets).mean(0)
+        batch.log("accepted", targets.sum(-1).mean())
+        batch.log("accepted_by_class", by_class[:, 1] if self.task.has_frames else by_class)
+        return targets
 
 
 class Mixing(Method):

@@ -3,12 +3,9 @@
 from collections.abc import Callable
 
 import torch
-from torch.nn.functional import cross_entropy, pad
 
-from earmark.attacks.base import OWN_GUESS
 from earmark.components import setting
 from earmark.methods.base import Batch, Losses, Mixing, gaussian_ramp
-from earmark.methods.targets import entropy
 from earmark.networks import Net
 
 
@@ -30,16 +27,17 @@ class DeepCoTraining(Mixing, name="deep-co-training"):
             u = batch.unlabelled("weak")
             labels.append(y)
             clips.append(torch.cat([x, u]))
-            attacked.append(batch.attack(net, clips[-1], pad(y.argmax(1), (0, len(u)), value=OWN_GUESS)))
+            attacked.append(self.task.attacked(batch.attack, net, clips[-1], y))
 
         clean_a, a_on_b = self.logits(clips[0], attacked[1], network=nets[0])
         clean_b, b_on_a = self.logits(clips[1], attacked[0], network=nets[1])
         n, ramp = len(labels[0]), gaussian_ramp(batch.progress, self.ramp)
-        p_a, p_b = clean_a.softmax(1), clean_b.softmax(1)
+        p_a, p_b = self.task.probabilities(clean_a), self.task.probabilities(clean_b)
+        entropy = self.task.entropy
         jensen_shannon = entropy((p_a[n:] + p_b[n:]) / 2) - (entropy(p_a[n:]) + entropy(p_b[n:])) / 2
-        difference = cross_entropy(b_on_a, p_a.detach()) + cross_entropy(a_on_b, p_b.detach())
+        difference = self.task.loss(b_on_a, p_a.detach()) + self.task.loss(a_on_b, p_b.detach())
         return {
-            "labelled": cross_entropy(clean_a[:n], labels[0]) + cross_entropy(clean_b[:n], labels[1]),
+            "labelled": self.task.loss(clean_a[:n], labels[0]) + self.task.loss(clean_b[:n], labels[1]),
             "co_training": ramp * self.lambda_cot * jensen_shannon.mean(),
             "difference": ramp * self.lambda_diff * difference,
         }

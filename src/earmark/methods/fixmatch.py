@@ -1,10 +1,7 @@
 """FixMatch (Sohn and others, 2020)."""
 
-from torch.nn.functional import cross_entropy
-
 from earmark.components import setting
 from earmark.methods.base import Batch, Losses, Mixing
-from earmark.methods.targets import confident
 
 
 class FixMatch(Mixing, name="fixmatch"):
@@ -14,7 +11,7 @@ class FixMatch(Mixing, name="fixmatch"):
     weight: float = setting(1.0, "the unlabelled loss's weight", ge=0)
 
     def losses(self, batch: Batch) -> Losses:
-        guesses = confident(self.guess(batch.unlabelled("weak")), self.threshold, batch)
+        guesses = self.logged(self.task.confident(self.guess(batch.unlabelled("weak")), self.threshold), batch)
         (x, y), (u, q) = self.mixed(batch, batch.labelled("weak"), (batch.unlabelled("strong"), guesses))
         on_x, on_u = self.logits(x, u)
-        return {"labelled": cross_entropy(on_x, y), "unlabelled": self.weight * cross_entropy(on_u, q)}
+        return {"labelled": self.task.loss(on_x, y), "unlabelled": self.weight * self.task.loss(on_u, q)}

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, normalize, one_hot
+from torch.nn.functional import normalize, one_hot
 
 from earmark.components import setting
 from earmark.methods.base import Batch, Losses, Mixing
-from earmark.methods.targets import confident
 from earmark.networks import Net
 
 
@@ -21,33 +20,37 @@ class FreeMatch(Mixing, name="freematch"):
 
     def setup(self, new_network: Callable[[], Net], classes: int) -> None:
         super().setup(new_network, classes)
-        self.confidence = nn.Buffer(torch.tensor(1 / classes))
-        self.mean_guess = nn.Buffer(torch.full((classes,), 1 / classes))
-        self.histogram = nn.Buffer(torch.full((classes,), 1 / classes))
+        shape = self.task.shape(classes)
+        self.confidence = nn.Buffer(torch.tensor(1 / shape[-1]))
+        self.mean_guess = nn.Buffer(torch.full(shape, 1 / shape[-1]))
+        self.histogram = nn.Buffer(torch.full(shape, 1 / shape[-1]))
 
     def losses(self, batch: Batch) -> Losses:
         p = self.guess(batch.unlabelled("weak"))
-        self.confidence.lerp_(p.amax(1).mean(), 1 - self.decay)
-        self.mean_guess.lerp_(p.mean(0), 1 - self.decay)
-        self.histogram.lerp_(_votes(p).mean(0), 1 - self.decay)
-        guesses = confident(p, self.confidence * self.mean_guess / self.mean_guess.max(), batch)
+        rows = self.task.rows
+        self.confidence.lerp_(p.amax(-1).mean(), 1 - self.decay)
+        self.mean_guess.lerp_(rows(p).mean(0), 1 - self.decay)
+        self.histogram.lerp_(rows(_votes(p)).mean(0), 1 - self.decay)
+        guesses = self.logged(
+            self.task.confident(p, self.confidence * self.mean_guess / self.mean_guess.amax(-1, keepdim=True)), batch
+        )
         (x, y), (u, q) = self.mixed(batch, batch.labelled("weak"), (batch.unlabelled("strong"), guesses))
         on_x, on_u = self.logits(x, u)
 
-        accepted, strong = guesses.sum(1, keepdim=True), on_u.softmax(1)
+        accepted, strong = rows(guesses).sum(-1, keepdim=True), rows(self.task.probabilities(on_u))
         seen = _per_vote((accepted * strong).mean(0), (accepted * _votes(strong)).mean(0))
         expected = _per_vote(self.mean_guess, self.histogram)
         return {
-            "labelled": cross_entropy(on_x, y),
-            "unlabelled": self.weight * cross_entropy(on_u, q),
-            "fairness": self.fairness * (expected * torch.where(seen > 0, seen, 1).log()).sum(),
+            "labelled": self.task.loss(on_x, y),
+            "unlabelled": self.weight * self.task.loss(on_u, q),
+            "fairness": self.fairness * (expected * torch.where(seen > 0, seen, 1).log()).sum(-1).mean(),
         }
 
 
 def _votes(probabilities: Tensor) -> Tensor:
-    return one_hot(probabilities.argmax(1), probabilities.shape[1]).float()
+    return one_hot(probabilities.argmax(-1), probabilities.shape[-1]).float()
 
 
 def _per_vote(mean: Tensor, histogram: Tensor) -> Tensor:
     """The paper's SumNorm(mean / histogram), over the classes that got a vote."""
-    return normalize(mean / torch.where(histogram > 1e-12, histogram, torch.inf), p=1, dim=0)
+    return normalize(mean / torch.where(histogram > 1e-12, histogram, torch.inf), p=1, dim=-1)

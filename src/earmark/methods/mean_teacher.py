@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 
 import torch
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import mse_loss
 
 from earmark.components import setting
 from earmark.methods.base import Batch, Losses, Ramped, View
@@ -30,8 +30,8 @@ class MeanTeacher(Ramped, name="mean-teacher"):
         y, p = both.chunk(2, 1)
         logits = self.student(torch.cat([x, u]))
         return {
-            "labelled": cross_entropy(logits[: len(x)], y),
-            "consistency": self.ramped(batch) * mse_loss(logits.softmax(1), torch.cat([p, q])),
+            "labelled": self.task.loss(logits[: len(x)], y),
+            "consistency": self.ramped(batch) * mse_loss(self.task.probabilities(logits), torch.cat([p, q])),
         }
 
     @torch.no_grad()

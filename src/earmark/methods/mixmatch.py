@@ -1,11 +1,9 @@
 """MixMatch (Berthelot and others, 2019), with cross-entropy on both parts as in Cances and others (2022)."""
 
 import torch
-from torch.nn.functional import cross_entropy
 
 from earmark.components import setting
 from earmark.methods.base import Batch, Losses, Ramped
-from earmark.methods.targets import logged, sharpened
 
 
 class MixMatch(Ramped, name="mixmatch"):
@@ -19,7 +17,9 @@ class MixMatch(Ramped, name="mixmatch"):
     def losses(self, batch: Batch) -> Losses:
         views = [batch.unlabelled("weak") for _ in range(self.views)]
         p = self.guess(batch.unlabelled("clean")) if self.clean_guess else self.guess(*views)
-        guesses = logged(sharpened(p, self.temperature), batch)
-        (x, y), (u, q) = self.mixed(batch, batch.labelled("weak"), (torch.cat(views), guesses.repeat(self.views, 1)))
+        guesses = self.logged(self.task.sharpened(p, self.temperature), batch)
+        (x, y), (u, q) = self.mixed(
+            batch, batch.labelled("weak"), (torch.cat(views), torch.cat([guesses] * self.views))
+        )
         on_x, on_u = self.logits(x, u)
-        return {"labelled": cross_entropy(on_x, y), "unlabelled": self.ramped(batch) * cross_entropy(on_u, q)}
+        return {"labelled": self.task.loss(on_x, y), "unlabelled": self.ramped(batch) * self.task.loss(on_u, q)}

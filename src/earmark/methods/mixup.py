@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 Examples = tuple[Tensor, Tensor]
-"""Clips (clips, bands, frames) and their targets (clips, classes)."""
+"""Clips (clips, bands, frames) and their targets (clips, ...)."""
 
 
 def mix(parts: Sequence[Examples], weights: ArrayLike, random: np.random.Generator) -> list[Examples]:
@@ -17,7 +17,10 @@ def mix(parts: Sequence[Examples], weights: ArrayLike, random: np.random.Generat
     partners = torch.from_numpy(random.permutation(len(clips))).to(clips.device, non_blocking=True)
     own = torch.tensor(weights, dtype=torch.float32).reshape(-1, 1).to(clips.device, non_blocking=True)
     sizes = [len(part) for part, _ in parts]
-    clips, targets = clips[partners].lerp_(clips, own[..., None]), targets[partners].lerp_(targets, own)
+    clips, targets = (
+        clips[partners].lerp_(clips, own[..., None]),
+        targets[partners].lerp_(targets, own.view(-1, *[1] * (targets.ndim - 1))),
+    )
     return list(zip(clips.split(sizes), targets.split(sizes), strict=True))
 
 

@@ -1,10 +1,7 @@
 """Pseudo-Label (Lee, 2013)."""
 
-from torch.nn.functional import cross_entropy
-
 from earmark.components import setting
 from earmark.methods.base import Batch, Losses, Ramped
-from earmark.methods.targets import confident
 
 
 class PseudoLabel(Ramped, name="pseudo-label"):
@@ -13,7 +10,7 @@ class PseudoLabel(Ramped, name="pseudo-label"):
     threshold: float = setting(0.95, "the confidence that a guess needs", ge=0, le=1)
 
     def losses(self, batch: Batch) -> Losses:
-        guesses = confident(self.guess(batch.unlabelled("clean")), self.threshold, batch)
+        guesses = self.logged(self.task.confident(self.guess(batch.unlabelled("clean")), self.threshold), batch)
         (x, y), (u, q) = self.mixed(batch, batch.labelled("weak"), (batch.unlabelled("weak"), guesses))
         on_x, on_u = self.logits(x, u)
-        return {"labelled": cross_entropy(on_x, y), "unlabelled": self.ramped(batch) * cross_entropy(on_u, q)}
+        return {"labelled": self.task.loss(on_x, y), "unlabelled": self.ramped(batch) * self.task.loss(on_u, q)}

@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import torch
 from torch import nn
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import normalize
 
 from earmark.components import setting
 from earmark.methods.base import Batch, Losses, Mixing, gaussian_ramp
-from earmark.methods.targets import logged, sharpened
 from earmark.networks import Net
 
 
@@ -26,22 +25,26 @@ class ReMixMatch(Mixing, name="remixmatch"):
 
     def setup(self, new_network: Callable[[], Net], classes: int) -> None:
         super().setup(new_network, classes)
-        self.recent = nn.Buffer(torch.zeros(self.alignment_batches, 2, classes))
+        self.recent = nn.Buffer(torch.zeros(self.alignment_batches, 2, *self.task.shape(classes)))
 
     def losses(self, batch: Batch) -> Losses:
         labelled, weak = batch.labelled("strong"), batch.unlabelled("weak")
         p = self.guess(weak)
-        self.recent[batch.step % self.alignment_batches] = torch.stack([labelled[1].mean(0), p.mean(0)])
+        self.recent[batch.step % self.alignment_batches] = torch.stack(
+            [self.task.rows(each).mean(0) for each in (labelled[1], p)]
+        )
         of_labels, of_guesses = self.recent.sum(0) + 1e-6
-        aligned = normalize(p * (of_labels / of_guesses) ** self.alignment, p=1)
-        guesses = logged(sharpened(aligned, self.temperature), batch)
+        aligned = normalize(p * (of_labels / of_guesses) ** self.alignment, p=1, dim=-1)
+        guesses = self.logged(self.task.sharpened(aligned, self.temperature), batch)
 
         strong = [batch.unlabelled("strong") for _ in range(self.views)]
-        (x, y), (u, q) = self.mixed(batch, labelled, (torch.cat([weak, *strong]), guesses.repeat(self.views + 1, 1)))
+        (x, y), (u, q) = self.mixed(
+            batch, labelled, (torch.cat([weak, *strong]), torch.cat([guesses] * (self.views + 1)))
+        )
         on_x, on_u, on_unmixed = self.logits(x, u, strong[0])
         ramp = gaussian_ramp(batch.progress, self.ramp)
         return {
-            "labelled": cross_entropy(on_x, y),
-            "unlabelled": ramp * self.weight * cross_entropy(on_u, q),
-            "unmixed": ramp * self.unmixed_weight * cross_entropy(on_unmixed, guesses),
+            "labelled": self.task.loss(on_x, y),
+            "unlabelled": ramp * self.weight * self.task.loss(on_u, q),
+            "unmixed": ramp * self.unmixed_weight * self.task.loss(on_unmixed, guesses),
         }

@@ -1,7 +1,5 @@
 """Training on the labels alone."""
 
-from torch.nn.functional import cross_entropy
-
 from earmark.components import setting
 from earmark.methods.base import Batch, Losses, Mixing
 
@@ -14,4 +12,4 @@ class Supervised(Mixing, name="supervised"):
 
     def losses(self, batch: Batch) -> Losses:
         [(x, y)] = self.mixed(batch, batch.labelled("weak"))
-        return {"labelled": cross_entropy(self.network(x), y)}
+        return {"labelled": self.task.loss(self.network(x), y)}

@@ -1,14 +1,14 @@
 """The three shapes a model takes, built alike for training and for loading."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from torch import Tensor, nn
 
-from earmark.audio.features import Features
+from earmark.audio.features import Features, Mfcc
+from earmark.encoders import Embedder
 from earmark.model.fitted import KernelHead, Projection, Whitening
 from earmark.networks import Net, Network
-from earmark.networks.encoders import Embedder
 
 Spec = dict[str, Any]
 
@@ -21,14 +21,19 @@ class FrontEnd:
     bands: int
     spec: Spec
 
+    def new_network(self, network: Network, classes: int) -> Net:
+        build = network.build_for_coefficients if self.spec.get("coefficients") else network.build
+        return build(self.bands, classes)
+
 
 def spectral(features: Features, rate: int, window: int) -> FrontEnd:
     fitted = features.fitted(rate, window)
-    return FrontEnd(fitted.build(rate), fitted.rows, {"kind": "spectral", "features": fitted.spec()})
+    spec = {"kind": "spectral", "features": fitted.spec(), "coefficients": isinstance(fitted, Mfcc)}
+    return FrontEnd(fitted.build(rate), fitted.rows, spec)
 
 
 def frozen(embedder: Embedder, projection: Projection, bands: int) -> FrontEnd:
-    spec = {"kind": "frozen", "encoders": embedder.configs, "views": len(projection.views), "bands": bands}
+    spec = {"kind": "frozen", "encoders": embedder.configs, "parts": len(projection.parts), "bands": bands}
     return FrontEnd(nn.Sequential(embedder, projection), bands, spec)
 
 
@@ -58,13 +63,15 @@ def on_encoder(embedder: Embedder, bands: int, net: Net) -> Net:
 def rebuilt(front: Spec, network: Spec | None, rate: int, window: int, classes: int) -> tuple[FrontEnd, Net]:
     """Empty modules for a saved model's weights."""
 
-    def net(bands: int) -> Net:
-        return Network.create(network).build(bands, classes) if network else Net(nn.Flatten(), KernelHead())
+    def net(front_end: FrontEnd) -> Net:
+        return front_end.new_network(Network.create(network), classes) if network else Net(nn.Flatten(), KernelHead())
 
     if front["kind"] == "spectral":
-        front_end = spectral(Features.create(front["features"]), rate, window)
-        return front_end, net(front_end.bands)
-    embedder, bands = Embedder(front["encoders"]), front["bands"]
+        front_end = replace(spectral(Features.create(front["features"]), rate, window), spec=front)
+        return front_end, net(front_end)
+    embedder, bands = Embedder(front["encoders"], rate), front["bands"]
     if front["kind"] == "frozen":
-        return frozen(embedder, Projection([Whitening() for _ in range(front["views"])]), bands), net(bands)
-    return fine_tuned(embedder, bands), on_encoder(embedder, bands, net(bands))
+        front_end = frozen(embedder, Projection([Whitening() for _ in range(front["parts"])]), bands)
+        return front_end, net(front_end)
+    front_end = fine_tuned(embedder, bands)
+    return front_end, on_encoder(embedder, bands, net(front_end))

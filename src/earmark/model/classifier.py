@@ -1,39 +1,22 @@
-"""A trained classifier: all that prediction needs."""
+"""A model that gives each clip one label."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from torch import Tensor
 
-from torch import Tensor, nn
-
-from earmark.model.architecture import FrontEnd, Spec
-from earmark.model.novelty import Novelty
+from earmark.model.architecture import FrontEnd
+from earmark.model.base import Hearing, Model, Record
+from earmark.model.familiarity import Familiarity
 from earmark.networks import Net
 
-_SECONDS_AT_ONCE = {"spectral": 80, "frozen": 20, "fine-tuned": 20}
 
+class Classifier(Model):
+    """Scores windows. A longer clip gets their embeddings' mean, by loudness."""
 
-@dataclass
-class Record:
-    """How a model was made. `labelled` and `unlabelled` are keys of the clips' content."""
+    task = "one-label"
+    network: Net
 
-    recipe: Spec
-    seed: int
-    labelled: list[str]
-    unlabelled: list[str]
-    history: list[dict[str, Any]] = field(default_factory=list)
-    assessment: dict[str, Any] | None = None
-
-
-class Classifier(nn.Module):
-    """Scores windows of `window` samples at `rate`. A longer clip gets their embeddings' mean, by loudness."""
-
-    def __init__(
-        self, front_end: FrontEnd, network: Net, *, classes: list[str], rate: int, window: int, record: Record
-    ) -> None:
-        super().__init__()
-        self.front_end, self.network, self.novelty = front_end.module, network, Novelty()
-        self.front_spec, self.record = front_end.spec, record
-        self.classes, self.rate, self.window = classes, rate, window
+    def __init__(self, front_end: FrontEnd, network: Net, classes: list[str], hearing: Hearing, record: Record) -> None:
+        super().__init__(front_end, network, classes, hearing, record)
+        self.familiarity = Familiarity()
         self.eval()
 
     def embed(self, windows: Tensor) -> Tensor:
@@ -46,16 +29,10 @@ class Classifier(nn.Module):
     def judged(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
         """Each embedding's probabilities, and whether it is like the training clips."""
         logits = self.network.head(embeddings)
-        return logits.softmax(1), self.novelty(embeddings, logits)
+        return logits.softmax(1), self.familiarity(embeddings, logits)
+
+    def outputs(self) -> int:
+        return self.probabilities(self.familiarity.centre[None]).shape[1]
 
     def forward(self, windows: Tensor) -> Tensor:
         return self.probabilities(self.embed(windows))
-
-    @property
-    def batch_size(self) -> int:
-        return windows_at_once(self.front_spec["kind"], self.window / self.rate, self.novelty.centre.is_cuda)
-
-
-def windows_at_once(kind: str, seconds: float, on_gpu: bool) -> int:
-    """As many as keep a CPU's work in its cache, or a GPU busy."""
-    return max(round(_SECONDS_AT_ONCE[kind] * (16 if on_gpu else 1) / seconds), 1)

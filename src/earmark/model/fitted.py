@@ -26,9 +26,9 @@ class Fitted(nn.Module):
 
 
 class Whitening(Fitted):
-    """One view standardised, reduced to its principal axes, slightly whitened, and given the length `share`."""
+    """One part standardised, reduced to its principal axes, half whitened, and given the length `share`."""
 
-    _AXES, _POWER = 128, 0.25
+    _AXES, _POWER = 96, 0.5
     mean: Tensor
     scale: Tensor
     axes: Tensor
@@ -48,30 +48,32 @@ class Whitening(Fitted):
         self.axes = (axes[:, :count] / spread[:count].clamp_min(1e-2) ** self._POWER).contiguous()
         return self
 
-    def forward(self, view: Tensor) -> tuple[Tensor, Tensor]:
-        """The whitened view, and each clip's distance from the mean, which is under 1 for most training clips."""
-        standardised = (view - self.mean) * self.scale
+    def forward(self, part: Tensor) -> tuple[Tensor, Tensor]:
+        """The whitened part, and each clip's distance from the mean, which is under 1 for most training clips."""
+        standardised = (part - self.mean) * self.scale
         return F.normalize(standardised @ self.axes) * self.share, standardised.norm(dim=1) / self.usual_distance
 
 
 class Projection(nn.Module):
-    """An embedder's raw output as features (clips, values, 1), each view whitened on its own.
+    """An embedder's raw output as features (clips, values, 1), each part whitened on its own.
 
     Whitening forgets how far a sound is from all the training clips, so a remote one is given shorter features.
     """
 
-    def __init__(self, views: Sequence[Whitening]) -> None:
+    def __init__(self, parts: Sequence[Whitening]) -> None:
         super().__init__()
-        self.views = nn.ModuleList(views)
+        self.parts = nn.ModuleList(parts)
 
     @property
     def whitenings(self) -> list[Whitening]:
-        return [view for view in self.views if isinstance(view, Whitening)]
+        return [part for part in self.parts if isinstance(part, Whitening)]
 
     def forward(self, raw: Tensor) -> Tensor:
         with full_precision(raw):
-            parts = raw.float().split([view.mean.shape[0] for view in self.whitenings], 1)
-            whitened, distances = zip(*(view(part) for view, part in zip(self.views, parts, strict=True)), strict=True)
+            parts = raw.float().split([part.mean.shape[0] for part in self.whitenings], 1)
+            whitened, distances = zip(
+                *(whiten(part) for whiten, part in zip(self.parts, parts, strict=True)), strict=True
+            )
             length = torch.stack(distances).mean(0).clamp(1, 3) ** -2
             return (torch.cat(whitened, 1) * length[:, None])[..., None]
 

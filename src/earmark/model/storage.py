@@ -7,7 +7,6 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 import safetensors.torch
@@ -16,11 +15,9 @@ from torch import Tensor, nn
 
 from earmark.errors import EarmarkError
 from earmark.files import PathLike, file_digest, write_file, writing
-from earmark.limits import MAX_RATE, MAX_WINDOW_SECONDS
-from earmark.model.architecture import rebuilt
-from earmark.model.classifier import Classifier, Record
+from earmark.model.base import Model
+from earmark.model.description import FORMAT, described, empty_model, migrated
 
-FORMAT = 1
 _BUILDING_SLACK = 4  # some networks make weights that they then share or replace
 _DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
 
@@ -42,7 +39,7 @@ def check_destination(folder: Path, *, overwrite: bool) -> None:
         _new_draft(folder).rmdir()
 
 
-def save(model: Classifier, folder: PathLike, *, overwrite: bool = False) -> None:
+def save(model: Model, folder: PathLike, *, overwrite: bool = False) -> None:
     """Write the model in one step: a kill leaves the old model or the new one, whole."""
     folder = Path(folder)
     check_destination(folder, overwrite=overwrite)
@@ -53,15 +50,7 @@ def save(model: Classifier, folder: PathLike, *, overwrite: bool = False) -> Non
         draft = _new_draft(folder)
         try:
             write_file(draft / _WEIGHTS, safetensors.torch.save(tensors))
-            description = {
-                "format": FORMAT,
-                "classes": model.classes,
-                "rate": model.rate,
-                "window": model.window,
-                "front_end": model.front_spec,
-                "weights_digest": file_digest(draft / _WEIGHTS),
-                **asdict(model.record),
-            }
+            description = described(model) | {"weights_digest": file_digest(draft / _WEIGHTS)}
             write_file(draft / _DESCRIPTION, json.dumps(description, indent=1))
             _publish(draft, folder)
         finally:
@@ -87,7 +76,7 @@ def _publish(draft: Path, folder: Path) -> None:
         os.rename(draft, folder.resolve())
 
 
-def load(folder: PathLike) -> Classifier:
+def load(folder: PathLike) -> Model:
     """Open a model folder. Needs no network."""
     folder = Path(folder)
     files = [file for file in (folder / f"{_DESCRIPTION}.next", folder / _DESCRIPTION) if file.is_file()]
@@ -103,15 +92,11 @@ def load(folder: PathLike) -> Classifier:
         saved = next((each for each in descriptions if each["weights_digest"] == digest), None)
         if saved is None:
             raise ValueError(f"{_WEIGHTS} is not the file that {_DESCRIPTION} describes")
-        record = Record(**{key: saved[key] for key in Record.__dataclass_fields__})
-        classes, rate, window = saved["classes"], saved["rate"], saved["window"]
-        if not (0 < rate <= MAX_RATE and 0 < window <= MAX_WINDOW_SECONDS * rate):
-            raise ValueError("its rate or window is out of range")
+        saved, tensors = migrated(saved, safetensors.torch.load_file(folder / _WEIGHTS))
         with torch.random.fork_rng(devices=[]), _no_larger_than(folder / _WEIGHTS):
-            parts = rebuilt(saved["front_end"], record.recipe["network"], rate, window, len(classes))
-        model = Classifier(*parts, classes=classes, rate=rate, window=window, record=record)
-        model.load_state_dict(safetensors.torch.load_file(folder / _WEIGHTS))
-        if model.probabilities(model.novelty.centre[None]).shape[1] != len(classes):
+            model = empty_model(saved)
+        model.load_state_dict(tensors)
+        if model.outputs() != len(model.classes):
             raise ValueError("its classes do not match its weights")
     except (OSError, ValueError, LookupError, TypeError, RuntimeError, safetensors.SafetensorError) as error:
         cause = f"{type(error).__name__}: {str(error)[:200]}"

@@ -1,6 +1,6 @@
 """Networks from features (clips, bands, frames) to logits. Importing this registers them."""
 
-from earmark.networks import compact, efficientnet, mlp, mobilenet, resnet, vgg
+from earmark.networks import compact, dilated, efficientnet, mlp, mobilenet, resnet, vgg
 from earmark.networks.base import Net, Network
 
-__all__ = ["Net", "Network", "compact", "efficientnet", "mlp", "mobilenet", "resnet", "vgg"]
+__all__ = ["Net", "Network", "compact", "dilated", "efficientnet", "mlp", "mobilenet", "resnet", "vgg"]

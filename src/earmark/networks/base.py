@@ -7,8 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from earmark.components import Component
+from earmark.errors import EarmarkError
 from earmark.hardware import full_precision
 from earmark.networks import winograd
+from earmark.networks.pooling import Pooling
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -26,6 +28,27 @@ class Net(nn.Module):
             return self.head(embeddings)
 
 
+class FrameNet(nn.Module):
+    """A network with its pooling left out: logits (clips, `frames`, classes), stretched from its own hop."""
+
+    def __init__(self, net: Net, frames: int) -> None:
+        super().__init__()
+        stages = [module for module in net.modules() if isinstance(module, Pooling)]
+        if not stages:
+            raise EarmarkError("To score frames, a network must pool time with earmark.networks.pooling.Pooling.")
+        for stage in stages:
+            stage.keeps_frames = True
+        self.net, self.frames = net, frames
+
+    def forward(self, features: Tensor, _waveforms: Tensor | None = None) -> Tensor:
+        return stretched(self.net(features), self.frames)
+
+
+def stretched(values: Tensor, frames: int) -> Tensor:
+    """(clips, any frames, values) at another hop."""
+    return values if values.shape[1] == frames else nn.functional.interpolate(values.mT, frames, mode="linear").mT
+
+
 class Network(Component, axis="network"):
     """The settings of a network."""
 
@@ -33,17 +56,16 @@ class Network(Component, axis="network"):
         """A newly initialised network for features (clips, `bands`, any number of frames)."""
         raise NotImplementedError
 
+    def build_for_coefficients(self, rows: int, classes: int) -> Net:
+        """The same for features that are not levels in dB. Only a network that assumes a scale need differ."""
+        return self.build(rows, classes)
+
 
 class AsImage(nn.Module):
     """(clips, bands, frames) as one-channel pictures whose strides make convolutions run channels-last."""
 
     def forward(self, features: Tensor) -> Tensor:
         return features.contiguous().unsqueeze(-1).permute(0, 3, 1, 2)
-
-
-class GlobalAverage(nn.Module):
-    def forward(self, maps: Tensor) -> Tensor:
-        return maps.permute(0, 2, 3, 1).flatten(1, 2).mean(1, dtype=torch.float32)
 
 
 class _Conv(nn.Conv2d):

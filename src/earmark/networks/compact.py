@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from earmark.components import setting
-from earmark.networks.base import Net, Network, conv_bn
+from earmark.networks.base import AsImage, Net, Network, conv_bn
+from earmark.networks.pooling import MeanAndPeak
 
 _LAYERS = [(1, (2, 2)), (2, (2, 2)), (2, (1, 1)), (4, (2, 2)), (4, (1, 1)), (8, (2, 1))]  # widths, strides
 _RANGE_DB = 60
@@ -18,13 +19,18 @@ class Compact(Network, name="compact"):
     dropout: float = setting(0.1, "share of the embedding dropped in training", ge=0, lt=1)
 
     def build(self, bands: int, classes: int) -> Net:
-        layers: list[nn.Module] = [_LevelAndContrast()]
-        inputs = 2
+        return self._after(_LevelAndContrast(), 2, classes)
+
+    def build_for_coefficients(self, rows: int, classes: int) -> Net:
+        return self._after(nn.Sequential(nn.BatchNorm1d(rows), AsImage()), 1, classes)
+
+    def _after(self, first: nn.Module, inputs: int, classes: int) -> Net:
+        layers = [first]
         for times, stride in _LAYERS:
             layers += [conv_bn(inputs, times * self.width, stride=stride), nn.ReLU(inplace=True)]
             inputs = times * self.width
         head = nn.Sequential(nn.Dropout(self.dropout), nn.Linear(2 * inputs, classes))
-        return Net(nn.Sequential(*layers, _OverTime()), head)
+        return Net(nn.Sequential(*layers, MeanAndPeak()), head)
 
 
 class _LevelAndContrast(nn.Module):
@@ -34,9 +40,3 @@ class _LevelAndContrast(nn.Module):
     def forward(self, levels: Tensor) -> Tensor:
         level = nn.functional.pad((2 + 2 * levels / _RANGE_DB).relu(), (_LEAD_IN, 0))
         return torch.stack([level, 2 * (level - level.mean(2, keepdim=True))], 3).permute(0, 3, 1, 2)
-
-
-class _OverTime(nn.Module):
-    def forward(self, maps: Tensor) -> Tensor:
-        frames = maps.permute(0, 2, 3, 1).float().mean(1)
-        return torch.cat([frames.mean(1), frames.amax(1)], 1)

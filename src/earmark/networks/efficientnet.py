@@ -3,7 +3,8 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from earmark.networks.base import AsImage, GlobalAverage, Net, Network
+from earmark.networks.base import AsImage, Net, Network
+from earmark.networks.pooling import Pooling
 
 _STRIDE = 32
 
@@ -24,7 +25,7 @@ class EfficientNetB0(Network, name="efficientnet-b0"):
                 layer.reset_parameters()
             if isinstance(layer, nn.BatchNorm2d):
                 layer.momentum = 0.1
-        body = nn.Sequential(AsImage(), _Maps(model.embeddings, model.encoder), GlobalAverage())
+        body = nn.Sequential(AsImage(), _Maps(model.embeddings, model.encoder), Pooling())
         return Net(body, nn.Sequential(nn.Dropout(0.2), nn.Linear(1280, classes)))
 
 

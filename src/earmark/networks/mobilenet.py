@@ -1,8 +1,9 @@
 """MobileNetV1, as laid out for audio."""
 
-from torch import Tensor, nn
+from torch import nn
 
 from earmark.networks.base import AsImage, Net, Network, conv_bn
+from earmark.networks.pooling import MeanPlusPeak
 
 _BLOCKS = [(64, False), (128, True), (128, False), (256, True), (256, False), (512, True)]  # channels, halves
 _BLOCKS += [(512, False)] * 5 + [(1024, True), (1024, False)]
@@ -17,7 +18,7 @@ class MobileNetV1(Network, name="mobilenet-v1"):
         for outputs, halves in _BLOCKS:
             layers += [*_unit(inputs, inputs, groups=inputs, halves=halves), *_unit(inputs, outputs, size=1)]
             inputs = outputs
-        layers += [_Pool(), nn.Dropout(0.5), nn.Linear(1024, 1024), nn.ReLU()]
+        layers += [MeanPlusPeak(), nn.Dropout(0.5), nn.Linear(1024, 1024), nn.ReLU()]
         return Net(nn.Sequential(*layers), nn.Linear(1024, classes))
 
 
@@ -26,9 +27,3 @@ def _unit(inputs: int, outputs: int, *, size: int = 3, groups: int = 1, halves: 
     if halves:
         layer.insert(1, nn.AvgPool2d(2, ceil_mode=True))
     return [layer, nn.ReLU(inplace=True)]
-
-
-class _Pool(nn.Module):
-    def forward(self, maps: Tensor) -> Tensor:
-        frames = maps.mean(2)
-        return frames.amax(2) + frames.mean(2)

@@ -5,7 +5,8 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
-from earmark.networks.base import AsImage, GlobalAverage, Net, Network, conv_bn
+from earmark.networks.base import AsImage, Net, Network, conv_bn
+from earmark.networks.pooling import Pooling
 
 
 class Block(nn.Module):
@@ -51,7 +52,7 @@ class _Residual(Network):
 
     def build(self, bands: int, classes: int) -> Net:
         groups = stages(self.stem_shape[0], self.widths, self.depths, bottleneck=self.bottleneck)
-        body = nn.Sequential(AsImage(), stem(1, *self.stem_shape), *groups, GlobalAverage())
+        body = nn.Sequential(AsImage(), stem(1, *self.stem_shape), *groups, Pooling())
         for layer in body.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")

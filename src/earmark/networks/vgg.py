@@ -2,7 +2,8 @@
 
 from torch import nn
 
-from earmark.networks.base import AsImage, GlobalAverage, Net, Network, conv_bn
+from earmark.networks.base import AsImage, Net, Network, conv_bn
+from earmark.networks.pooling import Pooling
 
 
 class Vgg(Network, name="vgg"):
@@ -17,4 +18,4 @@ class Vgg(Network, name="vgg"):
             for _ in range(depth):
                 layers += [conv_bn(inputs, width), nn.ReLU(inplace=True)]
                 inputs = width
-        return Net(nn.Sequential(*layers, GlobalAverage()), nn.Linear(inputs, classes))
+        return Net(nn.Sequential(*layers, Pooling()), nn.Linear(inputs, classes))

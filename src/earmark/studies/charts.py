@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.colors import TABLEAU_COLORS
+from matplotlib.rcsetup import cycler
 
 from earmark.figures import drawing
-from earmark.studies.outcome import Summary
+from earmark.studies.results import Summary
 
 
 def _by_other_axes(summaries: Sequence[Summary], axis: str) -> dict[str, list[Summary]]:
@@ -21,7 +23,7 @@ def _errors(summaries: Sequence[Summary]) -> np.ndarray[tuple[int, ...], np.dtyp
     return 100 * np.abs([np.subtract(each.interval or (each.accuracy,) * 2, each.accuracy) for each in summaries]).T
 
 
-def against_axis(summaries: Sequence[Summary], axis: str) -> bytes:
+def against_axis(summaries: Sequence[Summary], axis: str, measure: str) -> bytes:
     """Lines along a numeric axis or bars along any other, one series for each setting of the other axes."""
     levels = list(dict.fromkeys(summary.system.point[axis] for summary in summaries))
     numeric = all(type(level) in (int, float) for level in levels)
@@ -42,7 +44,7 @@ def against_axis(summaries: Sequence[Summary], axis: str) -> bytes:
         elif (sizes := [abs(level) for level in levels if level]) and max(sizes) > 50 * min(sizes):
             axes.set_xscale("symlog", linthresh=min(sizes))
             axes.set_xticks(levels, [f"{level:g}" for level in levels])
-        axes.set(xlabel=axis, ylabel="accuracy (%)")
+        axes.set(xlabel=axis, ylabel=f"{measure} (%)")
         if len(series) > 1:
             axes.legend(marks, list(series), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return picture.png
@@ -55,6 +57,7 @@ def learning_curves(summaries: Sequence[Summary], term: str) -> bytes | None:
         return None
     grid = np.linspace(0.02, 1, 50)
     with drawing() as (axes, picture):
+        axes.set_prop_cycle(cycler(linestyle=["-", "--", ":"]) * cycler(color=list(TABLEAU_COLORS)))
         for summary in having:
             runs = [
                 np.array([(line["step"], line.get(term, np.nan)) for line in r["history"]]).T for r in summary.results

@@ -1,7 +1,9 @@
 """A study's TOML file, and the systems that its axes span."""
 
+import copy
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -10,12 +12,14 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from earmark.components import Settings, setting
+from earmark.data.clips import Corpus
 from earmark.errors import EarmarkError, unknown
 from earmark.files import PathLike, read_toml
+from earmark.learners import recipe_files
+from earmark.learners.recipe import Recipe
 from earmark.limits import MAX_STUDY_RUNS
-from earmark.training import recipe_files
-from earmark.training.recipe import Recipe
 
+Study = PathLike | Mapping[str, Any]
 _PAPERS = sorted((Path(__file__).parent / "papers").glob("*.toml"))
 _LAPTOP = Path(__file__).with_name("laptop.toml")
 NAMED = {f"{path.stem}{size}": path for path in _PAPERS for size in ("", "-laptop")}
@@ -56,11 +60,14 @@ class System:
     recipe: Recipe
 
 
-def read_design(study: PathLike) -> Design:
-    path = NAMED.get(str(study), Path(study))
-    if not path.is_file() and path.suffix.lower() != ".toml":
+def read_design(study: Study) -> Design:
+    """From a name, a file, or a dictionary with a file's keys."""
+    if isinstance(study, Mapping):
+        path, values = Path("study"), copy.deepcopy(dict(study))
+    elif (path := NAMED.get(str(study), Path(str(study)))).is_file() or path.suffix.lower() == ".toml":
+        values = read_toml(path)
+    else:
         raise unknown("study", str(study), [*NAMED, "FILE.toml"])
-    values = read_toml(path)
     laptop = values.pop("laptop", {})  # also in a user's copy of a paper's file
     if str(study) in NAMED and str(study).endswith("-laptop"):
         values = _at_laptop_size(values, laptop)
@@ -88,7 +95,7 @@ def _beside(study: Path, recipe: object) -> str:
     return str(file if is_file else recipe)
 
 
-def systems_of(design: Design, layout: str, folds: int) -> list[System]:
+def systems_of(design: Design, corpus: Corpus | None, folds: int) -> list[System]:
     """Every combination of the axes' values, checked before anything runs."""
     axes = dict(_levels(design.axes))
     if (runs := math.prod(map(len, axes.values())) * len(design.seeds) * folds) > MAX_STUDY_RUNS:
@@ -100,7 +107,7 @@ def systems_of(design: Design, layout: str, folds: int) -> list[System]:
         values = design.settings | varied
         labels = Labels.checked({key: values.pop(key) for key in Labels.fields() if key in values}, "study")
         name = ", ".join(level if isinstance(level, str) else f"{axis}={level}" for axis, level in point.items())
-        recipe = recipe_files.resolve(values.pop("recipe", None), values, layout)
+        recipe = recipe_files.resolve(values.pop("recipe", None), values, corpus)
         systems.append(System(name or design.title, point, varied, labels, recipe))
     if design.control is not None and design.control not in (names := [system.name for system in systems]):
         raise unknown("control", design.control, names)

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import torch
 
-from earmark.corpus.clips import Corpus
+from earmark.data.clips import Corpus
 from earmark.hardware import pick_device
+from earmark.learners.base import Training
+from earmark.learners.fitting import fit
 from earmark.progress import quietly, timing, track
 from earmark.studies.runs import Run
-from earmark.training.fitting import fit
 
 _CLIPS, _STEPS = 16, 5
 
@@ -38,5 +39,5 @@ def _trial(run: Run, device: torch.device) -> float:
     clips = list(dict.fromkeys([*firsts.values(), *run.train[:: max(len(run.train) // _CLIPS, 1)]]))
     start = time.perf_counter()
     with quietly(logging.ERROR), timing("Training") as steps:
-        fit(Corpus(Path(str(run)), clips), run.recipe.but(steps=_STEPS), run.seed, device)
+        fit(Corpus(Path(str(run)), clips), Training(run.recipe.but(steps=_STEPS), run.seed, device))
     return statistics.median(steps) if steps else (time.perf_counter() - start) / len(clips)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import torch
 
-from earmark.errors import EarmarkError
+from earmark.allocator import keep_freed_memory
+from earmark.errors import EarmarkError, needs_extra
 from earmark.hardware import pick_device
 from earmark.studies.runs import Result, Run, execute, failure
 
@@ -69,6 +70,7 @@ def _start_worker(threads: int) -> None:
         parent.join()
         os._exit(1)
 
+    keep_freed_memory()
     torch.set_num_threads(threads)
     threading.Thread(target=follow_parent, daemon=True).start()
 
@@ -76,7 +78,7 @@ def _start_worker(threads: int) -> None:
 def on_ray(runs: Sequence[Run], address: str, device: str) -> Finished:
     """Every node needs earmark, and the audio at the same path. A run whose worker dies starts again elsewhere."""
     if not find_spec("ray"):
-        raise EarmarkError('A cluster needs the ray extra. In earmark\'s folder, run: pip install ".[ray]"')
+        raise needs_extra("A cluster", "ray")
     import ray
 
     try:
@@ -102,5 +104,6 @@ def on_ray(runs: Sequence[Run], address: str, device: str) -> Finished:
 
 
 def _on_worker(run: Run, device: str, threads: int) -> Result:
+    keep_freed_memory()
     torch.set_num_threads(threads)
     return execute(run, device, None)

@@ -5,27 +5,27 @@ import logging
 import time
 import zlib
 from collections import defaultdict
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from earmark.corpus.cache import decode
-from earmark.corpus.clips import Clip, Corpus
-from earmark.corpus.folders import walk
-from earmark.corpus.splits import keep_labels
+from earmark.data.clips import Clip, Corpus
+from earmark.data.folders import walk
+from earmark.data.splits import keep_labels
+from earmark.evaluation.detection import DetectionEvaluation
+from earmark.evaluation.evaluate import evaluate_on
 from earmark.files import file_digest, fingerprint
 from earmark.hardware import describe_machine, pick_device
-from earmark.inference.evaluate import judge
-from earmark.inference.scoring import Scorer
-from earmark.model.metrics import scores
+from earmark.learners.base import Training
+from earmark.learners.fitting import fit
+from earmark.learners.gradient.batches import schedule
+from earmark.learners.recipe import Recipe
 from earmark.progress import quietly
 from earmark.studies.design import Design, System
 from earmark.studies.folds import Fold
-from earmark.training.batches import schedule
-from earmark.training.fitting import fit
-from earmark.training.recipe import Recipe
+from earmark.tasks.clip_scores import Scores
 
 FORMAT = 1
 _TRAINING = "0.1.0"  # the last release that changed what a run means; other releases reuse its results
@@ -96,10 +96,13 @@ def _folders(spec: Any) -> list[str]:
         return [folder for item in spec for folder in _folders(item)]
     if not isinstance(spec, dict):
         return []
-    return [*spec.get("encoder", []), *([spec["folder"]] if "folder" in spec else []), *_folders(list(spec.values()))]
+    named = [*spec.get("encoder", []), *(spec[key] for key in ("folder", "source") if key in spec)]
+    return [*(name for name in named if isinstance(name, str)), *_folders(list(spec.values()))]
 
 
 def _folder_digest(name: str) -> str:
+    if Path(name).is_file():
+        return file_digest(Path(name))
     return fingerprint([file_digest(file) for file in walk(Path(name))]) if Path(name).is_dir() else ""
 
 
@@ -109,22 +112,30 @@ def execute(run: Run, device: str, checkpoint: Path | None) -> Result:
         with quietly(logging.WARNING):
             where, start = pick_device(device), time.perf_counter()
             training = Corpus(Path(f"the training side of fold {run.fold.name}"), run.train)
-            model = fit(training, run.recipe, run.seed, where, checkpoint)
+            model = fit(training, Training(run.recipe, run.seed, where, checkpoint))
             seconds = time.perf_counter() - start
-            sounds = decode(Corpus(Path(f"fold {run.fold.name}"), run.fold.test), model.rate)
-            verdicts = judge(Scorer(model, device), sounds)
+        with quietly(logging.ERROR):
+            found = evaluate_on(model, Corpus(Path(f"fold {run.fold.name}"), run.fold.test), device=device)
     except Exception as error:  # a user's own method may raise anything, and the other runs must go on
         return failure(error)
-    said = {s.clip: (model.classes[v.guess], round(v.confidence, 4)) for s, v in zip(sounds, verdicts, strict=True)}
-    return {
-        "format": FORMAT,
-        "seconds": seconds,
-        "scores": asdict(scores([clip.label for clip in said], [label for label, _ in said.values()], model.classes)),
-        "predictions": [said.get(clip, ("", "")) for clip in run.fold.test],
-        "history": model.record.history,
-        "recipe": model.record.recipe,
-        "machine": describe_machine(where),
-    }
+    result = {"format": FORMAT, "seconds": seconds, "history": model.record.history, "recipe": model.record.recipe}
+    result["machine"] = describe_machine(where)
+    if isinstance(found, DetectionEvaluation):
+        first_rows = {clip.path: at for at, clip in reversed(list(enumerate(run.fold.test)))}
+        events = [(first_rows[clip.path], *span) for clip, spans in found.said.items() for span in spans]
+        return result | {"scores": found.detection | {"per_class": found.per_class}, "events": events}
+    scores = {key: value for key, value in vars(found).items() if key in Scores.__dataclass_fields__}
+    return result | {"scores": scores, "predictions": [found.said.get(clip, ("", "")) for clip in run.fold.test]}
+
+
+def measure_of(result: Result) -> str:
+    """The score by which systems are compared, in the task that a result is of."""
+    scores = result["scores"]
+    return "segment_f1" if "segment_f1" in scores else "accuracy" if "confusion" in scores else "macro_f1"
+
+
+def headline(result: Result) -> float:
+    return float(result["scores"][measure_of(result)])
 
 
 def failure(error: BaseException) -> Result:

@@ -4,17 +4,19 @@ import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from earmark.corpus.reader import Data, read_corpus
+from earmark.data.clips import Corpus
+from earmark.data.reader import Data, read_corpus
 from earmark.errors import EarmarkError
 from earmark.files import PathLike, exclusive, write_file, writing
+from earmark.outputs import check_output
 from earmark.progress import count, log, track
-from earmark.studies.design import Design, read_design, systems_of
+from earmark.studies.design import Design, Study, read_design, systems_of
 from earmark.studies.estimate import estimate_seconds
 from earmark.studies.executors import checkpoint_of, locally, on_ray
 from earmark.studies.folds import make_folds
-from earmark.studies.outcome import Outcome
 from earmark.studies.report import write_report
-from earmark.studies.runs import FORMAT, Result, Run, plan_runs
+from earmark.studies.results import StudyResults
+from earmark.studies.runs import FORMAT, Result, Run, headline, plan_runs
 
 _WRITTEN = ("scores.csv", "predictions.csv", "report.html")
 
@@ -32,8 +34,15 @@ class PlannedRun:
 
 
 def study(
-    study: PathLike, data: Data, out: PathLike, *, device: str = "auto", jobs: int = 1, ray: str | None = None
-) -> Outcome:
+    study: Study,
+    data: Data,
+    out: PathLike,
+    *,
+    device: str = "auto",
+    jobs: int = 1,
+    ray: str | None = None,
+    overwrite: bool = False,
+) -> StudyResults:
     """Run a study's grid over folds and seeds, and write `scores.csv`, `predictions.csv` and `report.html` in `out`.
 
     Finished runs are never repeated; failed ones are recorded, and tried again next time. `ray` is a cluster's address.
@@ -41,9 +50,11 @@ def study(
     if jobs < 1:
         raise EarmarkError(f"jobs must be 1 or more, not {jobs}.")
     out, folder = Path(out), Path(out).absolute() / "runs"
-    if not folder.is_dir() and (taken := [name for name in _WRITTEN if (out / name).exists()]):
-        raise EarmarkError(f"{out} has a {taken[0]} that no study wrote. Choose another folder.")
-    design, runs = _plan(study, data)
+    design, corpus, runs = _plan(study, data)
+    # Tables from before the cache knew them, or from another machine, are the study's own if they can be made again.
+    known = StudyResults(design, corpus, runs, _finished(runs, folder))
+    for name in _WRITTEN:
+        check_output(out / name, corpus.files, overwrite=overwrite or known.would_write(out / name))
     with exclusive(out):
         with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
@@ -58,16 +69,16 @@ def study(
                 log.warning("%s failed. %s", run, result["error"])
             else:
                 checkpoint_of(run, folder).unlink(missing_ok=True)
-                log.info("%s: %.1f%% in %.0f s", run, 100 * result["scores"]["accuracy"], result["seconds"])
-        outcome = Outcome(design, [(run, results[run.key]) for run in runs])
-        outcome.write_tables(out)
-        write_report(outcome, out / "report.html")
-    return outcome
+                log.info("%s: %.1f%% in %.0f s", run, 100 * headline(result), result["seconds"])
+        done = StudyResults(design, corpus, runs, results)
+        done.write_tables(out)
+        write_report(done, out / "report.html")
+    return done
 
 
-def plan_study(study: PathLike, data: Data, out: PathLike | None = None, *, device: str = "auto") -> list[PlannedRun]:
+def plan_study(study: Study, data: Data, out: PathLike | None = None, *, device: str = "auto") -> list[PlannedRun]:
     """List a study's runs and estimate their times, writing nothing to `out`."""
-    _, runs = _plan(study, data)
+    *_, runs = _plan(study, data)
     done = _finished(runs, Path(out) / "runs") if out else {}
     todo = [run for run in runs if run.key not in done]
     seconds = dict(zip((run.key for run in todo), estimate_seconds(todo, device), strict=True))
@@ -77,15 +88,15 @@ def plan_study(study: PathLike, data: Data, out: PathLike | None = None, *, devi
     ]
 
 
-def _plan(study: PathLike, data: Data) -> tuple[Design, list[Run]]:
+def _plan(study: Study, data: Data) -> tuple[Design, Corpus, list[Run]]:
     design, corpus = read_design(study), read_corpus(data)
     corpus = corpus.having(replace(clip, path=clip.path.absolute()) for clip in corpus.clips)
     folds = len(design.folds or {clip.fold for clip in corpus.clips} - {""}) or design.fold_count
-    systems = systems_of(design, corpus.layout, folds)
+    systems = systems_of(design, corpus, folds)
     runs = plan_runs(design, systems, *make_folds(corpus, design))
     corpus.skipped.report()
     place = {system.name: number for number, system in enumerate(systems)}
-    return design, sorted(runs, key=lambda run: place[run.system.name])
+    return design, corpus, sorted(runs, key=lambda run: place[run.system.name])
 
 
 def _finished(runs: list[Run], folder: Path) -> dict[str, Result]:

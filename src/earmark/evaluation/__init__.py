@@ -1,0 +1,1 @@
+"""Scoring models against labels, and statistics."""

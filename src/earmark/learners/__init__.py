@@ -1,0 +1,1 @@
+"""Recipes, and the learners that make models by them."""

@@ -1,0 +1,1 @@
+"""Events and several labels, learnt from the frames of a pretrained encoder."""

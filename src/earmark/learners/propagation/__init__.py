@@ -1,0 +1,1 @@
+"""One label a clip, spread over pretrained embeddings."""

@@ -1,0 +1,44 @@
+"""Telling sounds like the training clips from sounds unlike any class."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from earmark.model.fitted import Fitted
+
+_LOW_QUANTILE, _SHARE_OF_USUAL = 0.05, 0.5
+_SAME_SOUND = 0.9
+
+
+class Familiarity(Fitted):
+    """A sound is familiar if the evidence for its class is about as strong as for the training clips,
+    and it lies closer to one of them than to any synthetic silence, hiss, rumble or hum."""
+
+    centre: Tensor
+    known: Tensor
+    backgrounds: Tensor
+    usual_length: Tensor
+    threshold: Tensor
+
+    def fit(self, clips: Tensor, logits: Tensor, labelled: Tensor, backgrounds: Tensor) -> None:
+        """From embeddings of training clips, of which `labelled` is a mask, and of the backgrounds."""
+        self.centre, self.usual_length = clips.mean(0), clips.norm(dim=1).median().clamp_min(1e-9)
+        known, self.backgrounds = self._direction(clips), self._direction(backgrounds)
+        # An unlabelled clip of plain noise must not make noise familiar.
+        like_a_label = (known @ known[labelled].T).amax(1).clamp_min(_SAME_SOUND) if labelled.any() else _SAME_SOUND
+        kept = labelled | ((known @ self.backgrounds.T).amax(1) <= like_a_label)
+        self.known = known[kept] if kept.any() else known
+        evidence = self._evidence(clips, logits)
+        self.threshold = torch.minimum(evidence.quantile(_LOW_QUANTILE), _SHARE_OF_USUAL * evidence.median())
+
+    def forward(self, embeddings: Tensor, logits: Tensor) -> Tensor:
+        directions = self._direction(embeddings)
+        is_background = (directions @ self.backgrounds.T).amax(1) >= (directions @ self.known.T).amax(1)
+        return (self._evidence(embeddings, logits) >= self.threshold) & ~is_background
+
+    def _direction(self, embeddings: Tensor) -> Tensor:
+        return F.normalize(embeddings - self.centre)
+
+    def _evidence(self, embeddings: Tensor, logits: Tensor) -> Tensor:
+        """The best class's lead over the average, less for an unusually short embedding."""
+        return (logits.amax(1) - logits.mean(1)) * (embeddings.norm(dim=1) / self.usual_length).clamp_max(1)

@@ -1,1 +1,0 @@
-"""Recipes, the one loop, checkpoints, and label propagation over embeddings."""
