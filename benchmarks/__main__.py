@@ -6,7 +6,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, commands, deployment, growth, signal, training
+from benchmarks import accuracy, commands, deployment, estimates, field, growth, signal, training
+from earmark.allocator import keep_freed_memory
 from earmark.hardware import describe_machine, pick_device
 
 BENCHMARKS = {
@@ -20,6 +21,12 @@ BENCHMARKS = {
     "predict": deployment.prediction,
     "commands": commands.timings,
     "default": accuracy.default_recipe,
+    "estimates": estimates.held_out,
+    "search": field.searching,
+    "loop": field.loop,
+    "digits": field.digits_in_noise,
+    "speed": field.speed,
+    "clips": accuracy.clips,
     "labelling": accuracy.labelling,
     "detect": deployment.detection,
     "memory": deployment.memory,
@@ -30,10 +37,11 @@ BENCHMARKS = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds the three public data sets")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds the public data sets")
     args = parser.parse_args()
     if unknown := set(args.names) - set(BENCHMARKS):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
+    keep_freed_memory()
     logging.getLogger("earmark").setLevel(logging.ERROR)
     print(describe_machine(pick_device()), f"on {os.cpu_count()} cores")
     for name in args.names or BENCHMARKS:

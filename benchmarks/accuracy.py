@@ -9,8 +9,7 @@ import earmark
 from benchmarks.common import LABELS_PER_CLASS, splits, with_few_labels, with_labels_of
 from earmark.data.sounds import sounds_of
 from earmark.data.windowed import WindowedCorpus
-from earmark.learners.embedded import EmbeddingCache
-from earmark.learners.window_store import WindowStore
+from earmark.learners.embedded import RawEmbeddings
 from earmark.tasks.clip_scores import calibration_error
 
 _STRANGERS = {"esc10": "fsdd", "fsdd": "urbansound8k-two-folds", "urbansound8k-two-folds": "fsdd"}
@@ -19,16 +18,31 @@ _STRANGERS = {"esc10": "fsdd", "fsdd": "urbansound8k-two-folds", "urbansound8k-t
 def judged(model, test):
     """Each test clip's correctness, confidence and familiarity: `predict`, but through the embedding cache."""
     sounds = sounds_of(test, model.rate)
-    windowed = WindowedCorpus(sounds, model.rate, model.window, [False] * len(sounds))
+    windowed = WindowedCorpus(sounds, model.rate, model.window, model.hearing.padding, [False] * len(sounds))
     embedder, projection = model.front_end
-    cache = EmbeddingCache(embedder, model.window, torch.device("cpu"), "auto")
     keys = [windowed.window_key(window) for window in range(len(windowed.owners))]
-    cache.fill(keys, windowed.waveforms)
-    embeddings = WindowStore(windowed, projection, torch.device("cpu"), 0).pooled(projection(cache.read(keys))[..., 0])
+    encoders = (embedder.only([at]) for at in range(len(embedder.configs)))
+    raw = [
+        RawEmbeddings(each, model.window, torch.device("cpu"), "auto").of(keys, windowed.waveforms) for each in encoders
+    ]
+    embeddings = windowed.pooled(projection(torch.cat(raw, 1))[..., 0])
     probabilities, familiar = model.judged(embeddings)
     confidence, guesses = probabilities.max(1)
     right = [model.classes[guess] == sound.clip.label for guess, sound in zip(guesses, sounds, strict=True)]
     return np.array([right, confidence, familiar], float)
+
+
+def clips(data, scratch):
+    """Five label draws for every fold. Of FSDD's 2,500 training clips, every third is used."""
+    yield "data", "labels a class", "accuracy (%)", "calibration error"
+    cases = {"insectset32": (1, 2, 999), "esc10": (1, 3, 999), "urbansound8k-two-folds": (1, 9), "fsdd": (1, 3)}
+    for name, count in ((name, count) for name, counts in cases.items() for count in counts):
+        seeds = range(500, 505 if 1 < count < 999 else 501 + (name.startswith("urban")))
+        runs = [(pool.having(pool.clips[:: 3 if name == "fsdd" else 1]), test) for pool, test in splits(data, name)]
+        right, confidence, _ = np.hstack(
+            [judged(earmark.train(with_few_labels(pool, count, seed)), test) for pool, test in runs for seed in seeds]
+        )
+        yield name, count if count < 999 else "all", 100 * right.mean(), calibration_error(confidence, right)
 
 
 def _skewed(pool, test, seed):

@@ -14,7 +14,7 @@ from benchmarks.accuracy import judged
 from benchmarks.common import LABELS_PER_CLASS, command, fresh_process, peak_mb, seconds, splits, with_few_labels
 from earmark.audio.decode import read
 from earmark.data.synthetic import coloured_noise
-from earmark.inference.scoring import UNSURE_BELOW
+from earmark.inference.runner import SURE
 
 RATE = 16000
 
@@ -84,7 +84,7 @@ def detection(data, scratch):
             pool.having(f for f, c in zip(few.clips, pool.clips, strict=True) if c.label not in unseen)
         )
         _, confidence, familiar = judged(narrow, test)
-        sure, is_new = (confidence >= UNSURE_BELOW) * familiar, np.isin([clip.label for clip in test.clips], unseen)
+        sure, is_new = (confidence >= SURE) * familiar, np.isin([clip.label for clip in test.clips], unseen)
         counts = right.any(0).sum(), (~meets.any(1)).sum(), (meets.any(1) & ~right.any(1)).sum()
         yield (
             seed + 1,

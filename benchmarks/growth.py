@@ -8,13 +8,14 @@ from unittest import mock
 import numpy as np
 import soundfile
 import torch
+from torch.nn.functional import normalize
 
 import earmark
 from benchmarks.common import fresh_process, peak_mb, seconds
 from earmark.audio.decode import read
 from earmark.data.reader import read_corpus
-from earmark.learners.propagation.assessment import cross_validate
-from earmark.learners.propagation.spreading import Propagation
+from earmark.learners.propagation.cross_validation import Points, cross_validate
+from earmark.learners.propagation.spreading import Propagation, Spreading
 
 _RATE, _TIMES = 16_000, (1, 10)
 
@@ -58,8 +59,8 @@ def _propagate(size):
         truth.masked_fill(torch.arange(size) >= 150, -1),
     )
     before, start = peak_mb(), time.perf_counter()
-    propagation = Propagation(points, labels, 50)
-    cross_validate(propagation, np.arange(size))
+    propagation = Propagation(points, labels, 50, Spreading())
+    cross_validate(Points([normalize(points)]), labels, np.arange(size), Spreading())
     head = propagation.head(torch.ones(size, dtype=torch.bool))
     taken, grown = time.perf_counter() - start, peak_mb() - before
     return taken, round(grown), 100 * float((head(points[:5000]).argmax(1) == truth[:5000]).float().mean())

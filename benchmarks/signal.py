@@ -11,7 +11,6 @@ from benchmarks.common import seconds, splits
 from earmark import augmentations as ours
 from earmark.audio.decode import read
 from earmark.audio.features import LogMel
-from earmark.hardware import pick_device
 
 RATE = 44100
 
@@ -21,7 +20,6 @@ def speeds(data, scratch):
     import librosa
 
     yield "clips a second", "peer", "theirs", "earmark", "times as fast"
-    pick_device("cpu")
     warnings.simplefilter("ignore")
     clips = np.stack([np.resize(read(clip.path, RATE), 5 * RATE) for clip in next(splits(data, "esc10"))[1].clips[::5]])
     soundfile.write(scratch / "noise.wav", np.concatenate(clips[2:8]), RATE)

@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import earmark
 from benchmarks import plain
 from benchmarks.common import command, fresh_process, peak_mb, seconds, splits, with_few_labels
-from earmark.data.readers.clip_tables import write_clips
+from earmark.data.readers.clip_tables import format_clips
 from earmark.evaluation.statistics import interval
 from earmark.hardware import pick_device, uses_bfloat16
 from earmark.progress import timing
@@ -35,7 +35,7 @@ def whole_command(data, scratch):
     loop = partial(plain.train_and_score, epochs=_EPOCHS, batch_size=64, hop=512, seed=0)
     theirs = seconds(lambda: fresh_process(loop, pool.clips, test.clips[:1], pick_device()))
     yield "the plain loop", theirs, ""
-    write_clips(table := scratch / "clips.csv", pool.clips)
+    (table := scratch / "clips.csv").write_text(format_clips(table, pool.clips))
     words = "--recipe", "cheifa2022", "--method", "supervised", "--set", f"epochs={_EPOCHS}", "--out", scratch / "model"
     ours = seconds(lambda: command("train", table, *words, env=os.environ | {"EARMARK_CACHE": str(scratch)}))
     yield "`earmark train`", ours, theirs / ours

@@ -72,7 +72,7 @@ def test_an_attack_leaves_no_trace(victim, name):
 def test_the_universal_perturbation_is_one_for_all_batches(victim):
     network, clips, labels = victim
     attacked = Universal(epsilon=1).aimed(network, clips[:6], labels[:6])
-    changes = torch.cat([attacked(part, None) - part for part in clips.split(5)])
+    changes = torch.cat([attacked(network, part, None) - part for part in clips.split(5)])
     assert (changes - changes[0]).abs().max() < 1e-4 and changes.abs().max() == pytest.approx(1, abs=1e-4)
 
 

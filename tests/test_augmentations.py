@@ -1,3 +1,8 @@
+import base64
+import html
+import io
+import re
+
 import numpy as np
 import pytest
 import soundfile
@@ -9,6 +14,7 @@ from hypothesis import strategies as st
 import earmark
 from earmark import EarmarkError
 from earmark import augmentations as a
+from earmark.learners.recipe_files import parse_setting, resolve
 
 RATE = 16000
 
@@ -151,13 +157,16 @@ def test_bad_ranges_are_refused():
         a.Augmentation.create({"name": "occlusion", "min_share": 0.5})
 
 
-def test_the_gallery_has_every_augmentation_and_spares_other_files(tmp_path):
+def test_the_gallery_has_every_augmentation_equally_loud_with_its_setting(tmp_path):
     audio = write(tmp_path / "<b>.wav", tone(440) * np.linspace(0, 1, 4000))
     page = earmark.augment(audio, tmp_path / "page")
-    original = soundfile.read(page.with_name("original.wav"))[0]
-    assert "<b>" not in page.read_text()
-    for name in a.Augmentation.registry:
-        heard = soundfile.read(page.with_name(f"{name}.wav"))[0]
-        assert f"{name}.png" in page.read_text() and len(heard) == len(original) and not np.array_equal(heard, original)
-    with pytest.raises(EarmarkError, match="other files"):
-        earmark.augment(audio, tmp_path)
+    sounds = [base64.b64decode(found) for found in re.findall('audio/wav;base64,([^"]+)', page.read_text())]
+    original, *others = (soundfile.read(io.BytesIO(content))[0] for content in sounds)
+    assert "<b>" not in page.read_text() and list(page.parent.iterdir()) == [page]
+    for name, heard in zip(a.Augmentation.registry, others, strict=True):
+        assert len(heard) == len(original) and heard.std() == pytest.approx(original.std(), rel=0.05)
+        assert name == "gain" or not np.array_equal(heard, original)
+    settings = re.findall("--set '(.*?)'</code>", html.unescape(page.read_text()).replace("FOLDER", str(tmp_path)))
+    assert [resolve("scratch", dict([parse_setting(text)])).weak.transforms[0].name for text in settings] == list(
+        a.Augmentation.registry
+    )

@@ -162,7 +162,7 @@ def test_labels_move_with_the_audio():
 
 @pytest.mark.parametrize("network", Network.registry)
 def test_every_network_scores_frames(network):
-    frames = FrameNet(Network.create(network).build(16, 3), 64).eval()
+    frames = FrameNet(Network.create(network).build(16, 3), 64)
     levels = -40 * torch.rand(2, 16, 128, generator=seeded())
     assert frames(levels).shape == (2, 64, 3) and frames(levels).std(1).min() > 0
 
@@ -231,7 +231,7 @@ def test_every_method_learns_events_and_runs_on_tags(marked, fully_marked, metho
 
 
 def test_a_study_compares_detectors(fully_marked, tmp_path):
-    text = 'fold_count = 3\nsettings = { steps = 3, width = 4, labels_per_class = 3 }\naxes.method = ["supervised", "mean-teacher"]'
+    text = 'settings = { steps = 3, width = 4, labels_per_class = 3 }\naxes.method = ["supervised", "mean-teacher"]'
     done = earmark.study(study_file(tmp_path, text), fully_marked, tmp_path / "out")
     assert not done.failures and "segment F1" in (tmp_path / "out" / "report.html").read_text()
     assert [row["labels"] for row in read_rows(tmp_path / "out" / "scores.csv")] == [

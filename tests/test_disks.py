@@ -3,10 +3,10 @@
 import os
 import shutil
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
-from helpers import TINY, kill_when, open_page, read_rows, same_weights, study_file, tone, write
+from helpers import TINY, open_page, read_rows, same_weights, study_file
 
 import earmark
 from earmark import EarmarkError
@@ -62,12 +62,12 @@ def test_training_keeps_the_old_model(corpus, model, disk, fault):
 
 
 @each_fault
-def test_the_audio_cache_holds_only_whole_entries(corpus, disk, fault, monkeypatch):
+def test_features_beyond_the_memory_budget_wait_on_disk(corpus, disk, fault, monkeypatch):
     expected = earmark.train(corpus, recipe="scratch", settings=TINY)
     monkeypatch.setenv("EARMARK_CACHE", str(disk.path))
 
     def train():
-        return earmark.train(corpus, recipe="scratch", settings=TINY)
+        return earmark.train(corpus, recipe="scratch", settings=TINY | {"memory_mb": 0})
 
     disk.refuses(fault, train, spare=100_000, words=f"{fault}. Set EARMARK_CACHE")
     assert same_weights(train(), expected)
@@ -78,23 +78,18 @@ def test_the_embedding_cache_holds_only_whole_entries(corpus, held_out, encoder,
     monkeypatch.setenv("EARMARK_CACHE", str(disk.path))
     earmark.train(held_out, settings=encoder)
     earmark.train(corpus, recipe="scratch", settings=TINY | {"rate": 16_000})
-    disk.refuses(fault, lambda: earmark.train(corpus, settings=encoder), words="(is full|readonly).*EARMARK_CACHE")
+    disk.refuses(fault, lambda: earmark.train(corpus, settings=encoder), words=f"{fault}. Set EARMARK_CACHE")
     resumed = earmark.train(corpus, settings=encoder)
     monkeypatch.undo()
     assert same_weights(resumed, earmark.train(corpus, settings=encoder))
 
 
-def test_a_kill_while_caching_leaves_no_short_entry(corpus, tmp_path, monkeypatch):
-    data = shutil.copytree(corpus, tmp_path / "data")
-    write(data / "long.flac", tone(440, 900))
-    monkeypatch.setenv("EARMARK_CACHE", str(cache := tmp_path / "cache"))
-
-    def midway():
-        with suppress(FileNotFoundError):
-            return any(draft.stat().st_size > 10**6 for draft in cache.rglob("*.draft"))
-
-    kill_when(midway, "train", data, "--recipe", "scratch", "--set", "rate=44100", "--out", tmp_path / "model")
-    assert {entry.stat().st_size for entry in cache.rglob("*.f32")} == {22_050 * 4}
+def test_a_shard_cut_short_by_a_power_cut_is_made_again(corpus, encoder, tmp_path, monkeypatch):
+    monkeypatch.setenv("EARMARK_CACHE", str(tmp_path))
+    expected = earmark.train(corpus, settings=encoder)
+    for shard in tmp_path.rglob("*.safetensors"):
+        shard.write_bytes(shard.read_bytes()[:-100])
+    assert same_weights(earmark.train(corpus, settings=encoder), expected)
 
 
 @each_fault
@@ -108,12 +103,13 @@ def test_a_study_keeps_its_runs_and_tables(held_out, disk, fault, tmp_path):
 @each_fault
 def test_a_label_that_cannot_be_written_is_not_shown_as_saved(corpus, disk, fault):
     page = open_page(pile := shutil.copytree(corpus / "unlabelled", disk.path / "pile"))
-    before = page.post("/label", json={"number": page.get("/state").json["clip"]["number"], "label": "a"}).json
-    second = {"number": before["clip"]["number"], "label": "b"}
+    before = page.post("/answer", json={"clip": page.get("/state").json["clips"][0], "label": "a"}).json
+    del before["undo"]
+    second = {"clip": before["clips"][0], "label": "b"}
     with disk.failing(fault):
-        assert fault in page.post("/label", json=second).json["error"] and page.get("/state").json == before
+        assert fault in page.post("/answer", json=second).json["error"] and page.get("/state").json == before
         assert [row["label"] for row in read_rows(labels_file(pile))] == ["a"]
-    page.post("/label", json=second)
+    page.post("/answer", json=second)
     assert [row["label"] for row in read_rows(labels_file(pile))] == ["a", "b"]
 
 

@@ -23,7 +23,9 @@ class Mirror(BaseHTTPRequestHandler):
         server = self.server
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) if server.ranges else 0
         server.starts.append(start)
-        self.send_response(206 if start else 200)
+        server.agent, is_busy, server.busy = self.headers["User-Agent"], server.busy, False
+        self.send_response(429 if is_busy else 206 if start else 200)
+        self.send_header(*("Retry-After", "1") if is_busy else ("Accept-Ranges", "bytes" if server.ranges else "none"))
         self.send_header("Content-Length", len(server.content) - start)
         self.end_headers()
         self.wfile.write(server.content[start : server.stop_at])
@@ -41,6 +43,7 @@ def mirror():
             None,
             True,
         )
+        server.busy = False
         threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.01}).start()
         yield server
         server.shutdown()
@@ -62,13 +65,21 @@ def serve_urban(mirror, monkeypatch, **more):
 def test_a_broken_download_resumes(mirror, monkeypatch, tmp_path, caplog, ranges):
     serve_urban(mirror, monkeypatch)
     mirror.stop_at, mirror.ranges = 600_000, ranges
-    with pytest.raises(EarmarkError, match="again to resume"):
+    with pytest.raises(EarmarkError, match="again to resume" if ranges else "again to start afresh"):
         earmark.fetch("urbansound8k", tmp_path / "u")
     mirror.stop_at = None
     for _ in range(2):
         assert [clip.label for clip in read_corpus(earmark.fetch("urbansound8k", tmp_path / "u")).clips] == ["dog"]
     assert len(mirror.starts) == 2 and (mirror.starts[1] > 0) == ranges and "CC BY-NC" in caplog.text
     assert list(tmp_path.iterdir()) == [tmp_path / "u"]
+
+
+def test_a_busy_server_is_waited_for_and_told_who_asks(mirror, monkeypatch, tmp_path):
+    serve_urban(mirror, monkeypatch)
+    mirror.busy, waits = True, []
+    monkeypatch.setattr("time.sleep", waits.append)
+    earmark.fetch("urbansound8k", tmp_path / "u")
+    assert waits == [1] and mirror.agent == f"earmark/{earmark.__version__}"
 
 
 @pytest.mark.parametrize("fault", ["changed", "escapes"])

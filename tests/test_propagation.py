@@ -46,7 +46,7 @@ def test_unlabelled_points_help(sizes):
     torch.manual_seed(0)
     points, truth = blobs(sizes, {2: 0.45, 5: 0.25, 50: 0.17}[len(sizes)])
     labels = few(truth, 2)
-    propagation = Propagation(points, labels, len(sizes), Spreading())
+    propagation = Propagation(points, labels, len(sizes), Spreading(neighbours=10))
     with_them, alone = (
         (propagation.head(used)(points).argmax(1) == truth).float().mean() for used in (labels > -2, labels >= 0)
     )
@@ -93,7 +93,7 @@ def test_parts_of_a_file_and_clips_of_one_source_are_held_out_together(encoder, 
     """Each source is noise of its own colour, and its class is arbitrary, so nothing can be learnt."""
     random, rows = np.random.default_rng(0), [("path", "label", "start", "end")]
     for source in range(16):
-        colour = np.interp(np.arange(8001), np.linspace(0, 8000, 30), 10 ** random.uniform(-1.5, 0, 30))
+        colour = np.interp(np.arange(8001), np.linspace(0, 8000, 120), 10 ** random.uniform(-1.5, 0, 120))
         samples = np.fft.irfft(np.fft.rfft(random.normal(0, 0.2, 16000)) * colour)
         write(tmp_path / f"{source}.wav", samples)
         for part in range(4):
@@ -124,9 +124,10 @@ def test_calls_far_above_hearing_are_told_apart(tmp_path):
 
 
 def test_the_user_is_told_what_they_have(corpus, encoder, tmp_path, monkeypatch):
-    monkeypatch.setattr("earmark.learners.propagation.cross_validation._SAME_SOURCE", 1.1)
+    for name in ("_NEAR_COPY", "_SAME_COLOUR"):  # these tones are as alike as slices of one recording
+        monkeypatch.setattr(f"earmark.learners.propagation.sources.{name}", 1.1)
     told = describe(earmark.train(corpus, settings=encoder).record.assessment)
-    assert "Estimated accuracy: 100% (95% interval 78% to 100%)" in told and "labels alone gave 100%" in told
+    assert "Estimated accuracy: 100% (95% interval 75% to 100%)" in told and "labels alone gave 100%" in told
     data = shutil.copytree(corpus, tmp_path / "data")
     with open(data / "one-group-a-class.csv", "w", newline="") as file:
         rows = [(path.relative_to(data), path.parent.name, path.parent.name) for path in data.glob("[hlp]*/*.wav")]

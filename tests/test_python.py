@@ -20,6 +20,7 @@ import earmark
 from earmark import EarmarkError
 from earmark.audio.resampling import Resampler
 from earmark.encoders import Embedder, from_module
+from earmark.evaluation.robustness import _FromLevels
 from earmark.store import Store
 
 MEASURES = {"encoder": ["rhythm", "pitch"]}
@@ -86,7 +87,7 @@ def test_an_ambiguous_shape_says_how_to_mean_each(model):
 def test_embeddings_with_no_model_feed_the_embedding_classifier(arrays):
     sounds, labels = arrays
     embeddings = earmark.embed(sounds, rate=RATE, seconds=0.5, **MEASURES)
-    fitted = earmark.EmbeddingClassifier().fit(embeddings, np.where(np.arange(18) < 6, labels, -1))
+    fitted = earmark.EmbeddingClassifier().fit(embeddings, np.where(np.arange(18) < 6, labels.astype(object), -1))
     assert list(fitted.classes_) == CLASSES and fitted.score(embeddings, labels) == 1
 
 
@@ -157,10 +158,11 @@ def test_ast_takes_its_own_scaling(tmp_path):
 
 def test_an_attack_on_encoders_is_in_decibels(corpus, held_out, encoder):
     model = earmark.train(corpus, settings=encoder)
-    faint, loud = (
-        earmark.evaluate(model, held_out, attack={"name": "fgsm", "epsilon": db}).attack for db in (0.02, 40)
-    )
-    assert faint["accuracy"] == 1 > loud["accuracy"]
+    assert earmark.evaluate(model, held_out, attack="fgsm").attack["accuracy"] == 1
+    waveforms = torch.from_numpy(tone(700, 0.5, model.rate))[None]
+    body = _FromLevels(model, waveforms)
+    model.embed = lambda heard: heard
+    torch.testing.assert_close(body(body.levels + 6), waveforms * 10 ** (6 / 20), atol=1e-4, rtol=0)
 
 
 def test_the_library_leaves_the_process_alone(corpus, monkeypatch):

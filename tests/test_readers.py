@@ -14,7 +14,7 @@ from earmark.learners.recipe_files import parse_setting, resolve
 from earmark.studies.compare import read_scores
 from earmark.studies.design import read_design, systems_of
 
-NAMES = st.sampled_from(["dog", "chouette âgée", "a, b", "c; d", 'the "owl"', "<b>", "über 2"])
+NAMES = st.sampled_from(["dog", "chouette âgée", "a, b", "c;d", 'the "owl"', "<b>", "über 2"])
 TEXT = st.fixed_dictionaries(
     {"encoding": st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]), "newline": st.sampled_from(["\n", "\r\n"])}
 )

@@ -1,17 +1,20 @@
+from pathlib import Path
+
 import pytest
 
 from earmark import EarmarkError
+from earmark.data.clips import Corpus
 from earmark.learners.gradient.batches import schedule
 from earmark.learners.recipe_files import BUILT_IN, parse_setting, resolve
 from earmark.methods import MixMatch
 
 
 def recipe(name=None, *settings, layout=""):
-    return resolve(name, dict(map(parse_setting, settings)), layout)
+    return resolve(name, dict(map(parse_setting, settings)), Corpus(Path(), [], layout))
 
 
 def test_where_a_recipe_starts():
-    assert recipe().method is None and recipe().encoder[0] == "openai/whisper-base"
+    assert recipe().method is None and recipe().encoder[0].source == "openai/whisper-base"
     assert recipe(None, "method=fixmatch").encoder == () and recipe(None, "method=fixmatch").network.name == "compact"
     assert recipe(None, "network=vgg").method.name == recipe("scratch").method.name
     assert recipe("default", "method=fixmatch").network.name == "mlp"

@@ -5,18 +5,23 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import CLASSES, RATE, TINY, kill_when, run, same_weights, sound, write
+from helpers import CLASSES, RATE, TINY, kill_when, run, same_weights, seeded, sound, write
 from hypothesis import given
 from hypothesis import strategies as st
 
 import earmark
 from earmark import EarmarkError
 from earmark.attacks import Attack
-from earmark.augmentations import Augmentation
+from earmark.augmentations import Augmentation, CutOut, Pool
+from earmark.data.reader import read_corpus
 from earmark.files import exclusive
 from earmark.learners.gradient.batches import Stream
 from earmark.learners.gradient.checkpoints import Checkpoint
+from earmark.learners.preparation import prepare
+from earmark.learners.recipe_files import resolve
+from earmark.learners.window_store import WindowStore
 from earmark.methods import Method
+from earmark.model.architecture import spectral
 from earmark.networks import Network
 
 
@@ -64,10 +69,24 @@ def test_every_network_trains_and_reloads(corpus, tmp_path, network, device):
 
 @pytest.mark.parametrize("attack", Attack.registry)
 def test_every_attack_co_trains(corpus, attack, device):
-    model = earmark.train(
-        corpus, method="deep-co-training", settings=TINY | {"attack": attack, "steps": 2}, device=device
-    )
-    assert model.record.history[-1]["difference"] > 0
+    def difference(name):
+        settings = TINY | {"attack": name, "steps": 2, "ramp": 0}
+        return earmark.train(corpus, method="deep-co-training", settings=settings, device=device).record.history[-1][
+            "difference"
+        ]
+
+    assert (difference(attack) != difference("none")) == (attack != "none")
+
+
+def test_coefficients_are_not_taken_for_decibels(corpus, held_out):
+    model = earmark.train(corpus, method="supervised", settings={"features": "mfcc", "steps": 70, "batch_size": 12})
+    assert earmark.evaluate(model, held_out).accuracy == 1
+    corpus, recipe = read_corpus(corpus), resolve("scratch", {"features": "mfcc"})
+    windowed = prepare(corpus, recipe)[0]
+    front_end = spectral(recipe.features, windowed.rate, windowed.window).module
+    masked = Pool(transforms=[CutOut(min_share=1, max_share=1)])
+    view = WindowStore(windowed, front_end, torch.device("cpu"), 99).view(np.arange(2), masked, seeded())
+    torch.testing.assert_close(view, front_end(torch.zeros(2, windowed.window)), atol=1e-2, rtol=0)
 
 
 @pytest.mark.parametrize("recipe", ["cheifa2022", "jain2023"])
@@ -173,7 +192,7 @@ def test_a_kill_between_renames_leaves_one_whole_model(corpus, model, tmp_path, 
         (lambda folder, saved: saved.clear(), "damaged"),
         (lambda folder, saved: saved["classes"].pop(), "damaged"),
         (lambda folder, saved: saved.update(window=10**12), "damaged"),
-        (lambda folder, saved: saved.update(format=2), "Upgrade earmark"),
+        (lambda folder, saved: saved.update(format=3), "Upgrade earmark"),
         (lambda folder, saved: saved["recipe"].update(network={"name": "os.system"}), "Unknown network"),
     ],
 )

@@ -15,7 +15,8 @@ from earmark.errors import EarmarkError
 from earmark.inference.predict import predict
 from earmark.learners.fitting import seeded
 from earmark.learners.propagation.calibration import calibrated_head
-from earmark.learners.propagation.cross_validation import Points, cross_validate, likely_sources
+from earmark.learners.propagation.cross_validation import Points, cross_validate
+from earmark.learners.propagation.sources import near_copies
 from earmark.learners.propagation.spreading import Spreading
 from earmark.learners.train import train
 from earmark.model.fitted import Whitening
@@ -103,7 +104,7 @@ class EmbeddingClassifier(_Classifier):
         with seeded(self.seed, torch.device("cpu")):
             self.n_features_in_, self.whitening_ = rows.shape[1], Whitening().fit(rows)
             points = self.whitening_(rows)[0]
-            held = cross_validate(Points([points]), labels, likely_sources([points]), settings)
+            held = cross_validate(Points([points]), labels, near_copies([points]), settings)
             self.head_ = calibrated_head(points, labels, held, settings)
         return self
 

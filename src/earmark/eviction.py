@@ -10,7 +10,7 @@ from pathlib import Path
 from earmark.errors import EarmarkError
 from earmark.files import cache_folder
 
-_KINDS = ("embeddings", "facts", "detections", "arrays", "audio")
+_KINDS = ("embeddings", "facts", "arrays", "audio")
 _DEFAULT_GB = 10
 _IN_USE_SECONDS = {"arrays": 24 * 3600}  # sound that came from Python has no other file, so a running job needs it
 _DRAFT_SECONDS = 3600

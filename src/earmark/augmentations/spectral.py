@@ -20,15 +20,17 @@ class Warp(Augmentation, name="warp"):
 
     def __call__(self, clips: Tensor, *, rate: int, generator: Generator) -> Tensor:
         _, bands, frames = clips.shape
-        times = self.origins(clips, frames, generator)
-        lifts = uniform(-1, 1, clips, generator) * self.max_band_shift * bands
-        rows = (torch.arange(bands, device=clips.device) - lifts).clamp(0, bands - 1)
+        times, lift = self._drawn(clips, frames, generator)
+        rows = (torch.arange(bands, device=clips.device) - lift * self.max_band_shift * bands).clamp(0, bands - 1)
         return _sampled(_sampled(clips, rows).mT.contiguous(), times).mT
 
     def origins(self, clips: Tensor, size: int, generator: Generator) -> Tensor:
-        shift, stretch = uniform(-1, 1, clips, generator, 2).split(1, 1)
+        return self._drawn(clips, size, generator)[0]
+
+    def _drawn(self, clips: Tensor, size: int, generator: Generator) -> tuple[Tensor, Tensor]:
+        shift, stretch, lift = uniform(-1, 1, clips, generator, 3).split(1, 1)
         times = torch.arange(size, device=clips.device) - shift * self.max_time_shift * size
-        return (times % size * self.max_stretch**stretch).clamp_max(size - 1)
+        return (times % size * self.max_stretch**stretch).clamp_max(size - 1), lift
 
     def in_place(self) -> Augmentation:
         return self.but(max_time_shift=0, max_stretch=1)

@@ -34,5 +34,5 @@ def download(url: str, file: Path) -> None:
                 with file.open("ab" if is_partial else "wb") as out:
                     out.writelines(track(response.iter_content(_CHUNK), "Downloading", chunks))
         except requests.RequestException as error:
-            then = "resume it" if resumes else "try again"
+            then = "resume it" if resumes else "start afresh"
             raise EarmarkError(f"The download from {url} stopped: {error}. Run this again to {then}.") from error

@@ -1,5 +1,6 @@
 """`earmark distil`."""
 
+import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -21,9 +22,10 @@ from earmark.learners.fitting import finished, seeded
 from earmark.learners.frames.preparation import prepare_timeline
 from earmark.learners.gradient.clips import fit_classifier
 from earmark.learners.gradient.frames import WINDOW_FRAMES, fit_detector
-from earmark.learners.preparation import prepare
+from earmark.learners.preparation import prepare, record_of
 from earmark.learners.recipe_files import resolve
 from earmark.learners.train import saved_as
+from earmark.learners.variations import write_variations
 from earmark.model.base import Model
 from earmark.model.classifier import Classifier
 from earmark.model.detector import Detector
@@ -55,17 +57,17 @@ def distil(
     if isinstance(teacher, Detector):
         like_teacher |= {"rate": teacher.rate, "features.hop": teacher.hearing.step // 2}
     else:
-        like_teacher["clip_seconds"] = teacher.window / teacher.rate
+        like_teacher |= {"clip_seconds": teacher.window / teacher.rate, "bands": 64 if teacher.rate > 16_000 else 40}
     recipe = resolve(_RECIPE, like_teacher | dict(settings or {}))
     if recipe.encoder:
         raise EarmarkError("A distilled model has no encoder. Leave that setting out.")
     training = Training(recipe, seed, pick_device(device))
 
     def make(checkpoint: Path) -> Model:
-        with seeded(seed, training.device):
+        with seeded(seed, training.device), tempfile.TemporaryDirectory() as scratch:
             resumable = replace(training, checkpoint=checkpoint)
             if isinstance(teacher, Classifier):
-                student: Model = _small_classifier(teacher, corpus, resumable)
+                student: Model = _small_classifier(teacher, corpus, resumable, Path(scratch))
             elif isinstance(teacher, Detector):
                 student = _small_detector(teacher, corpus, resumable)
         student.record.labelled = sorted({*student.record.labelled, *teacher.record.labelled})
@@ -78,8 +80,12 @@ def distil(
     return student
 
 
-def _small_classifier(teacher: Classifier, corpus: Corpus, training: Training) -> Classifier:
-    windowed, classes = prepare(corpus, training.recipe)[0], teacher.classes
+def _small_classifier(teacher: Classifier, corpus: Corpus, training: Training, folder: Path) -> Classifier:
+    """A few hundred clips show too little of the teacher, so it also labels variations of them, kept in `folder`."""
+    real, classes = prepare(corpus, training.recipe)[0], teacher.classes
+    variations = write_variations(real, folder, training.seed)
+    varied = sounds_of(corpus.having(variations), real.rate) if variations else []
+    windowed = replace(real, sounds=real.sounds + varied, cut=real.cut + [any(real.cut)] * len(varied))
     heard = sounds_of(corpus.having(sound.clip for sound in windowed.sounds), teacher.rate)
     scorer = ClipScorer(teacher, str(training.device), "auto")
     verdicts = dict(zip((sound.clip for sound in heard), scorer.judge(heard), strict=True))
@@ -90,7 +96,9 @@ def _small_classifier(teacher: Classifier, corpus: Corpus, training: Training) -
         elif verdict := verdicts.get(sound.clip):
             # Windows of background teach the student to be unsure, not to repeat the teacher's forced guess.
             target += 1 / len(classes) if cut and not verdict.familiar else torch.from_numpy(verdict.probabilities)
-    return fit_classifier(windowed, classes, targets, training)
+    student = fit_classifier(windowed, classes, targets, training)
+    student.record.unlabelled = record_of(real, training).unlabelled
+    return student
 
 
 def _small_detector(teacher: Detector, corpus: Corpus, training: Training) -> Detector:

@@ -21,7 +21,8 @@ from earmark.learners.fitting import seeded
 from earmark.learners.preparation import prepare
 from earmark.learners.propagation.assessment import assess, describe
 from earmark.learners.propagation.calibration import calibrated_head
-from earmark.learners.propagation.cross_validation import HeldOut, Points, cross_validate, groups_of
+from earmark.learners.propagation.cross_validation import HeldOut, Points, cross_validate
+from earmark.learners.propagation.sources import groups_of
 from earmark.learners.propagation.spreading import Spreading, part_weights, weighted
 from earmark.learners.recipe_files import resolve
 from earmark.model.architecture import spectral
@@ -89,10 +90,10 @@ class EmbeddedCorpus:
         ]
         windowed, parts = replace(self.windowed, sounds=sounds), self._points.parts
         with seeded(self._seed, self._device):
-            points = normalize(weighted(parts, part_weights(parts, windowed.labels)))
             if len(windowed.classes) < 2:
-                return LabelFit(windowed, points)
+                return LabelFit(windowed, normalize(torch.cat(list(parts), 1)))
             groups, by_time = groups_of(windowed, parts)
+            points = normalize(weighted(parts, part_weights(parts, windowed.labels, groups)))
             held = cross_validate(self._points, windowed.labels, groups, self._settings)
             head = calibrated_head(points, windowed.labels, held, self._settings)
         probabilities = torch.cat([head(part) for part in points.split(4096)]).softmax(1)

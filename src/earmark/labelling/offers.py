@@ -33,10 +33,6 @@ class Offers:
         return self._thread.is_alive()
 
     @property
-    def left_in_round(self) -> int:
-        return max(self._round_size - self._answers, 0)
-
-    @property
     def assessment(self) -> str:
         return self._fitted.assessment
 
@@ -73,10 +69,10 @@ class Offers:
         self._first = self._at(clip)
 
     def update(self, labels: Sequence[Clip]) -> None:
-        """Retrain after a round of answers."""
+        """Retrain after a round of answers, or once a class that the model knows is gone."""
         before, self.labelled = self.labelled, self._labels_by_number(labels)
         self._answers += len(self.labelled.items() - before.items())
-        if not self.left_in_round:
+        if self._answers >= self._round_size or set(self._fitted.windowed.classes) - set(self.labelled.values()):
             self.retrain()
 
     def hold(self) -> None:

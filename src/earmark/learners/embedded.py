@@ -78,18 +78,15 @@ class Embedded:
     def encoder_of_part(self) -> list[int]:
         return [number for number, encoder in enumerate(self._encoders) for _ in encoder.sizes]
 
-    def keep(self, encoders: Sequence[int]) -> None:
-        parts = [at for at, number in enumerate(self.encoder_of_part) if number in encoders]
-        self.features = torch.cat([self.features.split(self.sizes, 1)[at] for at in parts], 1)
-        self.projection = Projection([self.projection.whitenings[at] for at in parts])
-        self.raw = tuple(self.raw[at] for at in parts)
+    def weigh(self, weights: Tensor, encoders: Sequence[int]) -> None:
+        """Keep only some encoders, and give each of their parts its share of the squared length."""
+        kept = [at for at, number in enumerate(self.encoder_of_part) if number in encoders]
+        shares, parts = (weights / weights[kept].sum()).sqrt(), self.features.split(self.sizes, 1)
+        for whitening, share in zip(self.projection.whitenings, shares, strict=True):
+            whitening.share = share.clone()
+        self.features = torch.cat([parts[at] * shares[at] for at in kept], 1)
+        self.projection = Projection([self.projection.whitenings[at] for at in kept])
         self.embedder, self._encoders = self.embedder.only(encoders), [self._encoders[at] for at in encoders]
-
-    def weigh(self, weights: Tensor) -> None:
-        """Give each part its share of the squared length."""
-        for whitening, weight in zip(self.projection.whitenings, weights, strict=True):
-            whitening.share = weight.sqrt()
-        self.features = self.features * weights.sqrt().repeat_interleave(torch.tensor(self.sizes))[:, None]
 
     def front_end(self) -> FrontEnd:
         return frozen(self.embedder, self.projection, sum(self.sizes))

@@ -51,18 +51,17 @@ class FrameHeads(Fitted):
 
     what: Tensor
     when: Tensor
-    mix: Tensor
 
     @classmethod
-    def of(cls, what: Tensor, when: Tensor, mix: Tensor) -> "FrameHeads":
+    def of(cls, what: Tensor, when: Tensor) -> "FrameHeads":
         heads = cls()
-        heads.what, heads.when, heads.mix = what, when, mix
+        heads.what, heads.when = what, when
         return heads
 
     def forward(self, parts: Sequence[Tensor]) -> Tensor:
-        """`when` can veto a frame. It also adds to the evidence, by as much as `mix` gives it."""
+        """`when` can veto a frame. It adds no evidence of its own."""
         what, when = _linear(parts[1:], self.what), _linear(parts[:WHEN_PARTS], self.when)
-        return self.mix[0] * stretched(what, when.shape[1]) + self.mix[1] * when - 2 * F.softplus(-1 - when)
+        return stretched(what, when.shape[1]) - 2 * F.softplus(-1 - when)
 
 
 def _linear(parts: Sequence[Tensor], weights: Tensor) -> Tensor:

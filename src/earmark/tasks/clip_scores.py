@@ -49,7 +49,7 @@ def label_set_scores(
     """Of masks (clips, classes): the mean over the classes that occur on either side, and each class's figures."""
     columns = zip(classes, (truth & said).sum(0).tolist(), truth.sum(0).tolist(), said.sum(0).tolist(), strict=True)
     per_class = {name: rates(hits, true, given) | {"support": true} for name, hits, true, given in columns}
-    occurring = [per_class[classes[at]] for at in np.flatnonzero((truth | said).any(0))]
+    occurring = [per_class[classes[at]] for at in np.flatnonzero((truth | said).any(0)).tolist()]
     return {key: float(np.mean([row[key] for row in occurring] or 0)) for key in rates(0, 0, 0)}, per_class
 
 

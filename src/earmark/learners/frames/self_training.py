@@ -1,6 +1,6 @@
 """Linear heads on a frozen encoder's frames, which teach themselves from the unmarked audio."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
@@ -19,12 +19,11 @@ from earmark.model.frame_heads import WHEN_PARTS, FrameHeads
 from earmark.progress import track
 
 _WHAT_GAINS, _WHEN_GAINS = (0, 0.5, 0.7, 0.7), (1, 1, 1, 0.5)  # for the pyramid's levels; context has 1 and 0
-_WHAT_PASTED, _WHEN_PASTED = 0.12, 0.4  # the share of the evidence that is pasted
+_WHAT_PASTED, _WHEN_PASTED = 0.15, 0.4  # the share of the evidence that is pasted
 _ABSENCE, _PENALTY, _FEWEST_GUESSED = 4, 0.012, 20
 _ALL_MARKED = 0.8
-# Held-out marks are few and their verdict is noisy, so it must be clear to overrule what usually holds: that the
-# first mix is best, and that guesses help only where classes compete for them.
-_MIXES, _MIX_MARGIN = ((1.0, 0.0), (0.5, 0.5)), 0.01
+# Held-out marks are few and their verdict is noisy, so it must be clear to overrule what usually holds: that
+# guesses help only where classes compete for them.
 _FEWEST_RIVALS, _GUESS_MARGIN = 3, 0.06
 
 
@@ -39,9 +38,9 @@ class Round:
 
     def averaged(self) -> FrameHeads:
         """Each class is averaged over the models that had labels of it."""
-        knows = torch.stack([each.what.any(0) for each in self.heads])[:, None]
+        knowing = torch.stack([each.what.any(0) for each in self.heads]).sum(0)
         what, when = (torch.stack([getattr(each, name) for each in self.heads]) for name in ("what", "when"))
-        return FrameHeads.of(*((weights * knows).sum(0) / knows.sum(0) for weights in (what, when)), self.heads[0].mix)
+        return FrameHeads.of(what.sum(0) / knowing, when.sum(0) / knowing)
 
 
 class SelfTrainer:
@@ -63,12 +62,11 @@ class SelfTrainer:
             self._pasted_parts = encoded.encode(self._pasted.levels)
 
     def train(self, rounds: int, report: Callable[[Judgement], None]) -> Round:
-        first = last = self._first_round()
+        first = last = self._round([self._believer.first()] * len(self._uses))
         report(first.judgement)
         for _ in track(range(rounds), "Learning", rounds):
             unmarked = max(1 - last.judgement.marked / _ALL_MARKED, 0)
-            beliefs = (self._believer.revised(line, last.judgement.common, unmarked) for line in last.lines)
-            last = self._round([self._fit(*pair) for pair in zip(beliefs, self._uses, strict=True)], first.heads[0].mix)
+            last = self._round([self._believer.revised(line, last.judgement.common, unmarked) for line in last.lines])
             report(last.judgement)
         gain = self.judge.judge(self.held_out(last.lines), first.judgement.marked).f1 - first.judgement.f1
         is_safe = len(self._timeline.classes) >= _FEWEST_RIVALS or first.judgement.marked >= _ALL_MARKED
@@ -81,15 +79,8 @@ class SelfTrainer:
             values[held] = line[held]
         return values
 
-    def _first_round(self) -> Round:
-        beliefs = self._believer.first()
-        weights = [self._fit(beliefs, used) for used in self._uses]
-        usual, other = (self._round(weights, torch.tensor(mix)) for mix in _MIXES)
-        gain = self.judge.judge(self.held_out(other.lines), usual.judgement.marked).f1 - usual.judgement.f1
-        return other if gain > _MIX_MARGIN else usual
-
-    def _round(self, weights: list[tuple[Tensor, Tensor]], mix: Tensor) -> Round:
-        heads = [FrameHeads.of(what, when, mix) for what, when in weights]
+    def _round(self, beliefs: Iterable[Beliefs]) -> Round:
+        heads = [self._fit(*pair) for pair in zip(beliefs, self._uses, strict=True)]
         logits = [each(self._parts) for each in heads]
         # A model with no label of a class never says it.
         lines = [
@@ -97,7 +88,7 @@ class SelfTrainer:
         ]
         return Round(heads, logits, lines, self.judge.judge(self.held_out(lines)))
 
-    def _fit(self, beliefs: Beliefs, used: Tensor) -> tuple[Tensor, Tensor]:
+    def _fit(self, beliefs: Beliefs, used: Tensor) -> FrameHeads:
         """Guesses teach only what a class is. Their edges are vague, and would blur when it sounds."""
         labelled, absent, pauses = (
             shares(x * used[:, None]) for x in (beliefs.labelled, beliefs.absent, beliefs.pauses)
@@ -113,7 +104,7 @@ class SelfTrainer:
             return weights * labelled.any(0)
 
         what = head(_WHAT_GAINS + (1,) * context, with_guesses, _ABSENCE * absent, _WHAT_PASTED)
-        return what, head(_WHEN_GAINS + (0,) * context, labelled, absent + pauses, _WHEN_PASTED)
+        return FrameHeads.of(what, head(_WHEN_GAINS + (0,) * context, labelled, absent + pauses, _WHEN_PASTED))
 
     def _pasted_evidence(self, present: Tensor, absent: Tensor, used: Tensor, share: float) -> list[Evidence]:
         """A pasted frame holds its sound's class as its origin did, and lacks another class if both its sources do."""

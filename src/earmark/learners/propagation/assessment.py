@@ -13,9 +13,9 @@ from earmark.learners.propagation.cross_validation import HeldOut
 from earmark.tasks.clip_scores import independent_size, wilson_interval
 
 _FEWEST_TESTED = 10
-# Errors fall about as this power of the labels in a class. New recordings differ from the labelled ones as much as
-# a sample of this size does, however many labels there are.
-_LEARNING_POWER, _NEW_RECORDINGS = 0.5, 120
+# Errors fall about as the first power of the labels in a class, and at most as the second. New recordings differ
+# from the labelled ones as much as a sample of this size does, however many labels there are.
+_USUAL_POWER, _STEEPEST_POWER, _NEW_RECORDINGS = 0.8, 2.0, 50
 
 
 def assess(held: HeldOut, windowed: WindowedCorpus, by_time: bool) -> dict[str, Any]:
@@ -58,10 +58,10 @@ def estimated(right: Any, groups: Any, kept: Any, chance: float) -> tuple[float,
     errors, the more so the further the model is above chance.
     """
     seen, size = float(right.mean()), 1 / (1 / independent_size(right, groups) + 1 / _NEW_RECORDINGS)
-    low, high = wilson_interval(seen, size)
     skill = max(seen - chance, 0) / max(1 - chance, 1e-9)
-    accuracy = 1 - float(np.mean(~right * kept ** (_LEARNING_POWER * skill**0.5)))
-    return accuracy, (low, max(high, wilson_interval(accuracy, size)[1])), low > chance
+    accuracy, best = (1 - float(np.mean(~right * kept ** (power * skill**0.25))) for power in (_USUAL_POWER, _STEEPEST_POWER))
+    beats_chance = wilson_interval(seen, independent_size(right, groups))[0] > chance
+    return accuracy, (wilson_interval(seen, size)[0], wilson_interval(best, size)[1]), beats_chance
 
 
 def _copies(labelled: Sequence[Sound]) -> list[str]:

@@ -9,8 +9,8 @@ from earmark.learners.familiarity import learn_what_is_familiar
 from earmark.learners.preparation import hearing_of, prepare, record_of
 from earmark.learners.propagation.assessment import assess
 from earmark.learners.propagation.calibration import calibrated_head
-from earmark.learners.propagation.choice import embed_usefully, weights_of
-from earmark.learners.propagation.cross_validation import Points, cross_validate, groups_of
+from earmark.learners.propagation.choice import choose_encoders
+from earmark.learners.propagation.cross_validation import cross_validate
 from earmark.learners.propagation.spreading import Spreading
 from earmark.learners.window_store import WindowStore
 from earmark.model.classifier import Classifier
@@ -28,14 +28,13 @@ class LabelPropagation(Learner, Spreading, name="propagation"):
         windowed, embedder = prepare(corpus, recipe)
         assert embedder
         classes = trainable_classes([sound.clip for sound in windowed.sounds], corpus.source, recipe.task)
-        embedded, labels = embed_usefully(embedder, windowed, training.device, recipe.precision), windowed.labels
-        points = Points.of(windowed, embedded.features[..., 0], embedded.sizes, embedded.raw)
-        groups, by_time = groups_of(windowed, points.parts)
-        held = cross_validate(points, labels, groups, self)
-        embedded.weigh(weights_of(embedded))
+        choice = choose_encoders(embedder, windowed, training.device, recipe.precision)
+        embedded, labels = choice.embedded, windowed.labels
+        held = cross_validate(choice.points, labels, choice.groups, self)
+        embedded.weigh(choice.weights, choice.useful_encoders)
         head = calibrated_head(windowed.pooled(embedded.features[..., 0]), labels, held, self)
         record, front_end = record_of(windowed, training), embedded.front_end()
-        record.assessment = assess(held, windowed, by_time)
+        record.assessment = assess(held, windowed, choice.by_time)
         if record.assessment["accuracy"] is not None:
             record.history.append({"step": 0, "estimated_accuracy": record.assessment["accuracy"]})
             training.callback(dict(record.history[-1]))

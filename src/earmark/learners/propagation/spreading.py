@@ -1,6 +1,7 @@
 """Learning from embeddings without gradients: spread the labels over a neighbour graph, then fit a kernel head."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, one_hot
 
 from earmark.components import Settings, setting
+from earmark.data.splits import Numbers
 from earmark.data.windowed import UNLABELLED
 from earmark.embeddings.neighbours import graph
 from earmark.model.fitted import KernelHead, kernel
@@ -15,7 +17,7 @@ from earmark.model.fitted import KernelHead, kernel
 _EDGE_POWER, _ROUNDS = 6, 30
 _GUESS_SHARE = 0.5
 _LANDMARKS = 1024
-_LABELS_FOR_PARTS = 600
+_LABELS_FOR_PARTS, _MOST_FOR_ALL_SETS = 200, 8
 
 
 class Spreading(Settings):
@@ -31,25 +33,37 @@ def weighted(parts: Sequence[Tensor], weights: Tensor) -> Tensor:
     return torch.cat([part * weight.sqrt() for part, weight in zip(parts, weights, strict=True)], 1)
 
 
-def part_weights(parts: Sequence[Tensor], labels: Tensor) -> Tensor:
-    """Let the labels say which parts matter: a soft vote among mixes of them, by leave-one-out likelihood."""
-    alone = torch.eye(len(parts))
-    mixes = normalize(torch.cat([alone.sum(0, keepdim=True), 1 - alone, alone]), p=1)
+def part_weights(parts: Sequence[Tensor], labels: Tensor, groups: Numbers | None = None) -> Tensor:
+    """Let the labels say which parts matter: a soft vote among sets of them, by leave-one-out likelihood.
+
+    Each group counts once, or parts that know one recording from another would win.
+    """
+    mixes = normalize(_sets(len(parts)), p=1)
     rows = (labels != UNLABELLED).nonzero()[:, 0]
-    rows = rows[torch.randperm(len(rows))[:_LABELS_FOR_PARTS]]
-    known = labels[rows]
+    rows = rows[torch.randperm(len(rows))]
+    if groups is not None:
+        rows = rows[np.sort(np.unique(np.c_[groups[rows.numpy()], labels[rows]], axis=0, return_index=True)[1])]
+    rows = rows[:_LABELS_FOR_PARTS]
+    known = labels[rows].unique(return_inverse=True)[1]
     paired = known.bincount()[known] > 1
     if len(parts) == 1 or not paired.any():
-        return mixes[0]
+        return mixes[-1]
     targets = one_hot(known).float()
     targets -= targets.mean(1, keepdim=True)
     likeness = torch.stack([part[rows] @ part[rows].T for part in parts])
-    scores = []
-    for mix in mixes:
-        inverse = torch.linalg.inv(torch.tensordot(mix, likeness, 1) + 0.3 * torch.eye(len(rows)))
-        left_out = targets - inverse @ targets / inverse.diag()[:, None]
-        scores.append(-cross_entropy(10 * left_out[paired], known[paired], reduction="sum"))
-    return (0.3 * torch.stack(scores)).softmax(0) @ mixes
+    inverses = torch.cholesky_inverse(
+        torch.linalg.cholesky(torch.tensordot(mixes, likeness, 1) + 0.3 * torch.eye(len(rows)))
+    )
+    left_out = targets - inverses @ targets / inverses.diagonal(dim1=1, dim2=2)[..., None]
+    misfit = cross_entropy(12 * left_out[:, paired].mT, known[paired].expand(len(mixes), -1), reduction="none").sum(1)
+    return (-0.3 * misfit).softmax(0) @ mixes
+
+
+def _sets(count: int) -> Tensor:
+    """Masks, ending with that of all. Of many parts, only each alone and all but each."""
+    if count <= _MOST_FOR_ALL_SETS:
+        return torch.tensor(list(product([0.0, 1.0], repeat=count))[1:])
+    return torch.cat([torch.eye(count), 1 - torch.eye(count), torch.ones(1, count)])
 
 
 class Propagation:

@@ -1,0 +1,150 @@
+"""Field recordings: search by example, the labelling loop, clean clips in noise, and speed beside BirdNET."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+import earmark
+from benchmarks.common import command, seconds, splits, with_few_labels
+from earmark.audio.decode import read
+from earmark.data.clips import Clip, Corpus, classes_of, tidy_label
+from earmark.data.files import audio_files
+from earmark.data.reader import read_corpus
+from earmark.labelling.review import in_order
+from earmark.labelling.search import most_like, open_index
+from earmark.tables import read_table
+
+_BIRDNET = """
+import sys, numpy, soundfile, soxr
+from ai_edge_litert.interpreter import Interpreter
+net = Interpreter(sys.argv[1], num_threads=2)
+net.allocate_tensors()
+samples = soxr.resample(*soundfile.read(sys.argv[2], dtype="float32"), 48000)
+for window in samples[: len(samples) // 144000 * 144000].reshape(-1, 1, 144000):
+    net.set_tensor(net.get_input_details()[0]["index"], window)
+    net.invoke()
+"""
+
+
+def marked_set(folder):
+    """Its marks, and each recording's fold."""
+    folds = {folder / row["path"]: row["fold"] for row in read_table(folder / "recordings.csv", ["path", "fold"])}
+    return read_corpus(folder / "events.csv").clips, folds
+
+
+def _some_marks(marks, count, random):
+    own = ([mark for mark in marks if mark.label == name] for name in classes_of(marks))
+    return [each[at] for each in own for at in random.permutation(len(each))[:count]]
+
+
+def searching(data, scratch):
+    yield "examples", "of the ten best other recordings, holding the species (%)", "first search (s)", "second (s)"
+    os.environ["EARMARK_CACHE"] = str(scratch)
+    (marks, _), audio = marked_set(data / "nips4b"), data / "nips4b" / "audio"
+    words = "search", audio, "--like", f"{marks[0].path}:{marks[0].start}-{marks[0].end}", "--out", scratch / "like.csv"
+    first, second = (seconds(lambda: command(*words)) for _ in range(2))
+    index, shares = open_index(read_corpus(audio), None, None, "cpu"), []
+    for example in (examples := _some_marks(marks, 4, np.random.default_rng(100))):
+        found = dict.fromkeys(match.path for match in most_like(index, [example], 60) if match.path != example.path)
+        holders = {mark.path for mark in marks if example.label in mark.labels}
+        shares.append(np.mean([path in holders for path in list(found)[:10]]))
+    del os.environ["EARMARK_CACHE"]
+    yield len(examples), 100 * np.mean(shares), first, second
+
+
+def _heard(marks, path, start, end):
+    return tidy_label(*(mark.label for mark in marks if mark.path == path and mark.start < end and mark.end > start))
+
+
+def _answer(marks, card):
+    """As on the page: accepted, relabelled or rejected."""
+    there = _heard(marks, card.path, card.start, card.end)
+    return replace(card, label=there, absent="" if card.label in there.split(";") else card.label)
+
+
+def _by_search_and_review(marks, pool, known, answers):
+    classes, index = classes_of(known), open_index(pool, None, None, "cpu")
+    for example in known[:]:
+        for match in most_like(index, [example], answers // 2 // len(classes), known):
+            known.append(_answer(marks, Clip(match.path, example.label, start=match.start, end=match.end)))
+    events = earmark.detect(earmark.train(pool.having(pool.clips + known)), [clip.path for clip in pool.clips])
+    cards = [Clip(e.path, e.label, start=e.start, end=e.end, confidence=e.confidence) for e in events]
+    queues = [in_order([card for card in cards if card.label == name], "sample") for name in classes]
+    turns = [queue[turn] for turn in range(answers) for queue in queues if turn < len(queue)]
+    return known + [_answer(marks, card) for card in turns[: answers + len(classes) - len(known)]]
+
+
+def _at_random(marks, pool, known, answers, random):
+    files = audio_files(pool)
+    windows = [(path, float(at)) for path, file in files.items() for at in range(0, max(int(file.seconds) - 2, 1), 5)]
+    drawn = (windows[at] for at in random.permutation(len(windows))[:answers])
+    return known + [
+        Clip(path, _heard(marks, path, at, at + 5) or "background", start=at, end=at + 5, somewhere=True)
+        for path, at in drawn
+    ]
+
+
+def loop(data, scratch):
+    """A simulated user, who answers from the true marks. A set called yard is used too, if it is among the data."""
+    yield "data", "fold", "one mark a class (segment F1)", "and 100 windows at random", "and 100 by search and review"
+    for folder in filter(Path.exists, (data / "nips4b", data / "yard")):
+        marks, folds = marked_set(folder)
+        for seed, fold in enumerate(sorted(set(folds.values()))[:1], 100):
+            random, pool = (
+                np.random.default_rng(seed),
+                Corpus(folder, [Clip(path) for path in folds if folds[path] != fold]),
+            )
+            test = pool.having([Clip(path, "background") for path in folds if folds[path] == fold])
+            test.clips += [mark for mark in marks if folds[mark.path] == fold]
+            first = _some_marks([mark for mark in marks if folds[mark.path] != fold], 1, random)
+            ways = (
+                first,
+                _at_random(marks, pool, first[:], 100, random),
+                _by_search_and_review(marks, pool, first[:], 100),
+            )
+            found = (
+                earmark.evaluate(earmark.train(pool.having(pool.clips + known)), test, precision="auto")
+                for known in ways
+            )
+            yield folder.name, fold, *(100 * each.detection["segment_f1"] for each in found)
+
+
+def digits_in_noise(data, scratch):
+    """Thirty digits by an unseen speaker, two seconds apart, over white noise 20 dB below their mean level."""
+    yield "speaker", "found of 30", "wrong events"
+    for seed, (pool, test) in enumerate(splits(data, "fsdd"), 100):
+        random = np.random.default_rng(seed)
+        model = earmark.train(with_few_labels(pool.having(pool.clips[::3]), 3, seed))
+        clips = [test.clips[at] for at in random.permutation(len(test.clips))[:30]]
+        sounds = [read(clip.path, 8000)[:12_000] for clip in clips]
+        samples = random.normal(0, np.concatenate(sounds).std() / 10, 8000 * 62)
+        for slot, sound in enumerate(sounds):
+            samples[8000 * (2 * slot + 1) :][: len(sound)] += sound
+        said = [(int((e.start + e.end) / 2 - 0.75) // 2, e.label) for e in earmark.detect(model, samples, rate=8000)]
+        true = {(slot, clip.label) for slot, clip in enumerate(clips)}
+        yield seed - 99, len(true.intersection(said)), sum(event not in true for event in said)
+
+
+def speed(data, scratch):
+    """BIRDNET names the TFLite file of BirdNET 2.4."""
+    yield "half an hour as one FLAC", "seconds", "times real time"
+    marks, folds = marked_set(data / "nips4b")
+    samples = np.concatenate([read(path, 44_100) for path in folds])[: 1800 * 44_100]
+    soundfile.write(long := scratch / "long.flac", samples.clip(-1, 1), 44_100)
+    pool = [Clip(path) for path in folds if folds[path] != "1"]
+    known = _some_marks([mark for mark in marks if folds[mark.path] != "1"], 5, np.random.default_rng(0))
+    jobs = {
+        "`train`, 5 marks a class": lambda: earmark.train(Corpus(data, pool + known), scratch / "model"),
+        "`detect`": lambda: command("detect", scratch / "model", long, "--out", scratch / "events.csv"),
+    }
+    if birdnet := os.environ.get("BIRDNET"):
+        jobs["BirdNET"] = lambda: subprocess.run(
+            [sys.executable, "-c", _BIRDNET, birdnet, long], check=True, capture_output=True
+        )
+    for name, job in jobs.items():
+        yield name, (taken := seconds(job)), round(1800 / taken)
