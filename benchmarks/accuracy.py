@@ -34,8 +34,15 @@ def judged(model, test):
 
 def clips(data, scratch):
     """Five label draws for every fold. Of FSDD's 2,500 training clips, every third is used."""
+    return _accuracies(data, {"insectset32": (2, 999), "esc10": (3, 999), "urbansound8k-two-folds": (9,), "fsdd": (3,)})
+
+
+def one_label(data, scratch):
+    return _accuracies(data, dict.fromkeys(["insectset32", "esc10", "urbansound8k-two-folds", "fsdd"], (1,)))
+
+
+def _accuracies(data, cases):
     yield "data", "labels a class", "accuracy (%)", "calibration error"
-    cases = {"insectset32": (1, 2, 999), "esc10": (1, 3, 999), "urbansound8k-two-folds": (1, 9), "fsdd": (1, 3)}
     for name, count in ((name, count) for name, counts in cases.items() for count in counts):
         seeds = range(500, 505 if 1 < count < 999 else 501 + (name.startswith("urban")))
         runs = [(pool.having(pool.clips[:: 3 if name == "fsdd" else 1]), test) for pool, test in splits(data, name)]

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from earmark.allocator import keep_freed_memory
 from earmark.data.reader import read_corpus
 from earmark.data.splits import keep_labels
 
@@ -50,8 +49,8 @@ def with_labels_of(pool, known):
 
 
 def fresh_process(job, *arguments):
-    """A memory figure must not inherit an earlier peak. Baselines get the allocator that the command has."""
-    with ProcessPoolExecutor(1, get_context("spawn"), keep_freed_memory) as pool:
+    """The baselines must not inherit earmark's allocator settings, nor a memory figure its earlier peak."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(job, *arguments).result()
 
 

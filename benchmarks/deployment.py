@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from itertools import islice, product
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 
 import earmark
 from benchmarks.accuracy import judged
-from benchmarks.common import LABELS_PER_CLASS, command, fresh_process, peak_mb, seconds, splits, with_few_labels
+from benchmarks.common import command, fresh_process, peak_mb, seconds, splits, with_few_labels
 from earmark.audio.decode import read
 from earmark.data.synthetic import coloured_noise
 from earmark.inference.runner import SURE
@@ -116,20 +117,9 @@ def _detect_alone(folder):
 
 
 def distillation(data, scratch):
-    yield "data", "fold", "teacher (%)", "student (%)", "size (MB)", "seconds"
-    for name in ("fsdd", "esc10"):
-        for seed, (pool, test) in enumerate(islice(splits(data, name), 3)):
-            teacher, out = (
-                earmark.train(few := with_few_labels(pool, LABELS_PER_CLASS[name], seed)),
-                scratch / f"{name}{seed}",
-            )
-            taken = seconds(lambda teacher=teacher, few=few, out=out: earmark.distil(teacher, few, out))
-            size = sum(map(os.path.getsize, out.iterdir())) / 1e6
-            yield (
-                name,
-                seed + 1,
-                100 * judged(teacher, test)[0].mean(),
-                100 * earmark.evaluate(out, test).accuracy,
-                size,
-                round(taken),
-            )
+    yield "ESC-10 fold", "teacher (%)", "student (%)", "size (MB)", "seconds"
+    for fold, (pool, test) in enumerate(islice(splits(data, "esc10"), 3), 1):
+        teacher, out = earmark.train(few := with_few_labels(pool, 3, fold)), scratch / str(fold)
+        taken = seconds(partial(earmark.distil, teacher, few, out))
+        scores = judged(teacher, test)[0].mean(), earmark.evaluate(out, test).accuracy
+        yield fold, *(100 * score for score in scores), sum(map(os.path.getsize, out.iterdir())) / 1e6, round(taken)

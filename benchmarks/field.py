@@ -74,7 +74,7 @@ def _by_search_and_review(marks, pool, known, answers):
             known.append(_answer(marks, Clip(match.path, example.label, start=match.start, end=match.end)))
     events = earmark.detect(earmark.train(pool.having(pool.clips + known)), [clip.path for clip in pool.clips])
     cards = [Clip(e.path, e.label, start=e.start, end=e.end, confidence=e.confidence) for e in events]
-    queues = [in_order([card for card in cards if card.label == name], "sample") for name in classes]
+    queues = [in_order([card for card in cards if card.label == name], "highest") for name in classes]
     turns = [queue[turn] for turn in range(answers) for queue in queues if turn < len(queue)]
     return known + [_answer(marks, card) for card in turns[: answers + len(classes) - len(known)]]
 
@@ -89,29 +89,43 @@ def _at_random(marks, pool, known, answers, random):
     ]
 
 
-def loop(data, scratch):
-    """A simulated user, who answers from the true marks. A set called yard is used too, if it is among the data."""
-    yield "data", "fold", "one mark a class (segment F1)", "and 100 windows at random", "and 100 by search and review"
-    for folder in filter(Path.exists, (data / "nips4b", data / "yard")):
+def _first_folds(data, *names):
+    """For each set that is there: its name, its marks outside the first fold, those recordings, and the first fold."""
+    for folder in filter(Path.exists, (data / name for name in names)):
         marks, folds = marked_set(folder)
-        for seed, fold in enumerate(sorted(set(folds.values()))[:1], 100):
-            random, pool = (
-                np.random.default_rng(seed),
-                Corpus(folder, [Clip(path) for path in folds if folds[path] != fold]),
-            )
-            test = pool.having([Clip(path, "background") for path in folds if folds[path] == fold])
-            test.clips += [mark for mark in marks if folds[mark.path] == fold]
-            first = _some_marks([mark for mark in marks if folds[mark.path] != fold], 1, random)
-            ways = (
-                first,
-                _at_random(marks, pool, first[:], 100, random),
-                _by_search_and_review(marks, pool, first[:], 100),
-            )
-            found = (
-                earmark.evaluate(earmark.train(pool.having(pool.clips + known)), test, precision="auto")
-                for known in ways
-            )
-            yield folder.name, fold, *(100 * each.detection["segment_f1"] for each in found)
+        pool, test = ([path for path in folds if (folds[path] == "1") == held] for held in (False, True))
+        checked = [*(Clip(path, "background") for path in test), *(mark for mark in marks if folds[mark.path] == "1")]
+        yield (
+            folder.name,
+            [mark for mark in marks if folds[mark.path] != "1"],
+            Corpus(folder, list(map(Clip, pool))),
+            Corpus(folder, checked),
+        )
+
+
+def _segment_f1(corpus, test):
+    return 100 * earmark.evaluate(earmark.train(corpus), test, precision="auto").detection["segment_f1"]
+
+
+def loop(data, scratch):
+    """A simulated user, who answers from the true marks."""
+    yield "data", "one mark a class (segment F1)", "and 100 windows at random", "and 100 by search and review"
+    for name, marks, pool, test in _first_folds(data, "nips4b", "yard"):
+        first = _some_marks(marks, 1, random := np.random.default_rng(100))
+        ways = first, _at_random(marks, pool, first[:], 100, random), _by_search_and_review(marks, pool, first[:], 100)
+        yield name, *(_segment_f1(pool.having(pool.clips + known), test) for known in ways)
+
+
+def unmarked(data, scratch):
+    yield "data, 5 marks a class", "with all recordings (segment F1)", "with the marks and 2 s round them"
+    for name, marks, pool, test in _first_folds(data, "nips4b", "yard"):
+        known, cut = _some_marks(marks, 5, np.random.default_rng(200)), []
+        for number, mark in enumerate(known):
+            rate, start = soundfile.info(mark.path).samplerate, max(mark.start - 2, 0)
+            samples = read(mark.path, rate)[int(start * rate) : int((mark.end + 2) * rate)]
+            soundfile.write(path := scratch / f"{name}-{number}.wav", samples, rate, "FLOAT")
+            cut.append(Clip(path, mark.label, group=str(mark.path), start=mark.start - start, end=mark.end - start))
+        yield name, _segment_f1(pool.having(pool.clips + known), test), _segment_f1(pool.having(cut), test)
 
 
 def digits_in_noise(data, scratch):

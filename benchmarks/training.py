@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 import earmark
 from benchmarks import plain
 from benchmarks.common import command, fresh_process, peak_mb, seconds, splits, with_few_labels
+from earmark.allocator import keep_freed_memory
 from earmark.data.readers.clip_tables import format_clips
 from earmark.evaluation.statistics import interval
 from earmark.hardware import pick_device, uses_bfloat16
@@ -47,6 +48,7 @@ def _plain_step(make, paths, device):
 
 
 def _our_step(pool, method, recipe, size):
+    keep_freed_memory()
     with timing("Training") as times:
         earmark.train(pool, recipe=recipe, method=method, settings={"steps": _STEPS, "batch_size": size})
     return min(times), round(peak_mb())

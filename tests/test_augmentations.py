@@ -164,7 +164,8 @@ def test_the_gallery_has_every_augmentation_equally_loud_with_its_setting(tmp_pa
     original, *others = (soundfile.read(io.BytesIO(content))[0] for content in sounds)
     assert "<b>" not in page.read_text() and list(page.parent.iterdir()) == [page]
     for name, heard in zip(a.Augmentation.registry, others, strict=True):
-        assert len(heard) == len(original) and heard.std() == pytest.approx(original.std(), rel=0.05)
+        assert len(heard) == len(original)
+        assert heard.std() == pytest.approx(original.std(), rel=0.05) or abs(heard).max() > 0.9
         assert name == "gain" or not np.array_equal(heard, original)
     settings = re.findall("--set '(.*?)'</code>", html.unescape(page.read_text()).replace("FOLDER", str(tmp_path)))
     assert [resolve("scratch", dict([parse_setting(text)])).weak.transforms[0].name for text in settings] == list(

@@ -127,6 +127,12 @@ def test_one_mark_in_many_formats(tmp_path, name, text):
     assert said(files(tmp_path, "a.wav", **{name: text})) == [("a.wav", "robin", 1, 2)]
 
 
+@pytest.mark.parametrize("cells", ["1.5\t2\t1000.0\t3000.000", "1.5\t2\t1,000\t3,000.0", "1,5\t2\t1.000\t3 000,0"])
+def test_a_band_with_grouped_thousands(tmp_path, cells):
+    files(tmp_path, "a.wav", **{"a.txt": f"{RAVEN}\tLow Freq (Hz)\tHigh Freq (Hz)\tSpecies\n1\t1\t{cells}\trobin"})
+    assert read_corpus(tmp_path / "a.txt").clips[0].band == (1000, 3000)
+
+
 def test_raven_times_that_run_on_and_channels(tmp_path):
     table = f"{RAVEN}\tBegin File\tSpecies\n1\t1\t1\t2\ta.wav\trobin\n2\t2\t13\t14\tc.wav\twren"
     files(tmp_path, "a.wav", "b.wav", **{"all.selections.txt": table})

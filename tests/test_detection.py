@@ -8,7 +8,20 @@ import onnxruntime
 import pytest
 import soundfile
 import torch
-from helpers import CLASSES, COMMAND, RATE, TINY, read_rows, real_data, seeded, soundscape, study_file, tone
+from helpers import (
+    CLASSES,
+    COMMAND,
+    RATE,
+    TINY,
+    read_rows,
+    real_data,
+    seeded,
+    sound,
+    soundscape,
+    study_file,
+    tone,
+    write,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
@@ -16,14 +29,17 @@ from sklearn.linear_model import LogisticRegression
 import earmark
 from earmark.audio.windows import slide, stitched, window_starts
 from earmark.augmentations import Occlusion, Pool, Speed, TimeShift, TimeStretch, Warp
-from earmark.data.annotations import frame_states, recordings_of
-from earmark.data.clips import Clip
+from earmark.data.annotations import PRESENT, frame_states, recordings_of
+from earmark.data.clips import Clip, Corpus
 from earmark.data.reader import read_corpus
 from earmark.data.splits import keep_labels
 from earmark.learners.fitting import describe
 from earmark.learners.frames.grid import choose_hop, rate_for_bands
 from earmark.learners.frames.logistic import Evidence, fit_head
+from earmark.learners.frames.pasting import paste
+from earmark.learners.frames.preparation import prepare_timeline
 from earmark.learners.gradient.batches import moved_targets
+from earmark.learners.recipe_files import resolve
 from earmark.methods import Method
 from earmark.networks import Network
 from earmark.networks.base import FrameNet
@@ -167,10 +183,44 @@ def test_every_network_scores_frames(network):
     assert frames(levels).shape == (2, 64, 3) and frames(levels).std(1).min() > 0
 
 
+def test_a_box_is_pasted_without_what_lies_outside_its_band(tmp_path):
+    samples = np.random.default_rng(0).normal(0, 0.002, 20 * RATE)
+    samples[2 * RATE :][: RATE // 2] += tone(400) + tone(2400)
+    path, rises = write(tmp_path / "a.wav", samples), []
+    for band in (None, (2000, 2800)):
+        corpus = Corpus(tmp_path, [Clip(path, "high", start=2, end=2.5, band=band)])
+        features, timeline = prepare_timeline(corpus, resolve("scratch", {}, corpus))
+        levels = features.build(RATE)(timeline.waveforms(range(len(timeline.starts))))
+        torch.manual_seed(0)
+        pasted = paste(timeline, levels, (timeline.states == PRESENT).float(), torch.zeros(len(timeline.places)), 20)
+        rises.append([part.amax((1, 2)).median() + 60 for part in pasted.levels.chunk(2, 1)])
+    assert min(*rises[0], rises[1][1]) > 40 > rises[1][0]
+
+
+def test_a_classifier_of_clean_clips_finds_them_in_noise(model):
+    random, samples = np.random.default_rng(0), np.zeros((18, 2 * RATE))
+    samples[:, RATE:][:, : RATE // 2] = [sound(name, random) for name in CLASSES * 6]
+    events = earmark.detect(model, samples.flatten() + random.normal(0.1, 0.02, samples.size), rate=RATE)
+    assert [(round(e.start), e.label) for e in events] == [
+        (2 * slot + 1, name) for slot, name in enumerate(CLASSES * 6)
+    ]
+    [hiss] = earmark.predict(model, np.random.default_rng(0).normal(size=RATE), rate=RATE)
+    assert hiss.why == "unlike the training clips"
+
+
 def test_a_detector_learns_from_some_of_the_marks(detector, fully_marked):
     found = earmark.evaluate(detector, fully_marked)
     assert found.detection["event_f1"] > 0.9 and found.detection["marks"] == 27
     assert "at least" in describe(earmark.load(detector).record.assessment), "unmarked events are not false alarms"
+
+
+def test_one_mark_a_class_is_enough(marked, fully_marked, encoder):
+    corpus = read_corpus(marked)
+    few = corpus.having(keep_labels(corpus.clips, np.random.default_rng(0), share=1, per_class=1))
+    model = earmark.train(few, settings=encoder | {"pasted": 24})
+    assert earmark.evaluate(model, fully_marked).detection["segment_f1"] > 0.5 and "too few" in describe(
+        model.record.assessment
+    )
 
 
 def test_thresholds_trade_precision_for_recall_and_scores_are_written(detector, fully_marked, tmp_path):

@@ -56,7 +56,7 @@ def test_commands(workplace, page, made):
     assert (workplace / made).exists()
     if page == "tutorial.md":
         exec(blocks("deployment.md", "python")[0], names := {})
-        assert names["probabilities"].sum() == pytest.approx(1)
+        assert names["probabilities"].sum() == pytest.approx(0.01), "silence is no class"
 
 
 @pytest.mark.parametrize(("page", "printed"), [("python.md", "low"), ("methods.md", "'consistency'")])

@@ -7,7 +7,7 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 import soundfile
-from helpers import CLASSES, open_page, peak_hertz, read_rows, sound, tone, wait_for, write
+from helpers import CLASSES, open_page, peak_hertz, read_rows, real_data, sound, tone, wait_for, write
 from scipy.stats import binomtest
 
 import earmark
@@ -137,12 +137,21 @@ def test_ultrasound_is_played_audibly(tmp_path):
     assert peak_hertz(*soundfile.read(io.BytesIO(played))) == pytest.approx(5000, abs=2)
 
 
-def test_search_finds_the_like_of_a_mark_and_the_second_embeds_nothing(fully_marked, encoder, tmp_path, monkeypatch):
+def test_search_finds_the_like_of_a_real_syllable():
+    """Downloads the default encoder."""
+    corpus = read_corpus(real_data("finch/events.csv"))
+    paths = sorted({clip.path for clip in corpus.clips})[:4]
+    marks = [clip for clip in corpus.clips if clip.label == "f" and clip.path in paths]
+    found = earmark.search(paths, (marks[0].path, marks[0].start, marks[0].end), 6)
+    assert (
+        sum(any(m.path == match.path and abs(m.start - match.start) < 0.06 for m in marks[1:]) for match in found) >= 4
+    )
+
+
+def test_a_second_search_embeds_nothing(fully_marked, encoder, tmp_path, monkeypatch):
     marks = [clip for clip in read_corpus(fully_marked).clips if clip.label == "high"]
     like = f"{marks[0].path}:{marks[0].start}-0:{marks[0].end}"
     found = earmark.search(fully_marked, like, 3, tmp_path / "like.csv", settings=encoder)
-    for match in found:
-        assert any(m.path == match.path and abs(m.start - match.start) < 0.3 for m in marks[1:])
     assert [float(row["score"]) for row in read_rows(tmp_path / "like.csv")] == sorted(
         (round(m.score, 4) for m in found), reverse=True
     )

@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 from helpers import COMMAND, read_rows, wait_for
@@ -54,12 +54,14 @@ class Page:
         return self.browser.execute_script("return document.querySelector(arguments[0])?.innerText", selector) or ""
 
     def press(self, keys, status=None):
-        ActionChains(self.browser).send_keys(keys).perform()
+        ActionChains(self.browser).send_keys(keys.replace("\n", Keys.ENTER)).perform()
         if status:
             self.says(status)
 
     def says(self, status):
-        wait_for(lambda: status in self.text("#status"), 20)
+        with suppress(AssertionError):
+            wait_for(lambda: status in self.text("#status"), 20)
+        assert status in self.text("#status")
 
 
 @contextmanager

@@ -56,7 +56,7 @@ def test_unlabelled_points_help(sizes):
 def test_the_labels_choose_the_view():
     (telling, truth), (idle, _) = blobs([20] * 5, 0.1), blobs([100], 1.0, seed=7)
     assert part_weights([idle, telling], few(truth, 4))[1] > 0.7
-    assert part_weights([idle, telling], few(truth, 1)).tolist() == [0.5, 0.5]
+    assert part_weights([idle, telling], few(truth, 1))[1] > 0.7, "the unlabelled points gather round single labels"
 
 
 def test_cross_validation_is_not_fooled_by_groups():

@@ -125,6 +125,19 @@ def test_a_module_of_ones_own_works_beside_an_encoder_of_another_rate(corpus, he
     assert earmark.evaluate(tmp_path / "m", held_out).accuracy == 1
 
 
+@pytest.mark.skipif("BIRDNET" not in os.environ, reason="BIRDNET does not name BirdNET's TFLite file")
+def test_birdnet_gives_its_embedding_and_is_kept_in_the_model(corpus, held_out, tmp_path):
+    birdnet = os.environ["BIRDNET"]
+    assert earmark.embed(tone(3000, 3), rate=RATE, encoder=birdnet, seconds=3).shape == (1, 2 * 1024)
+    earmark.train(corpus, tmp_path / "m", settings={"encoder": birdnet})
+    assert earmark.evaluate(tmp_path / "m", held_out).accuracy == 1
+
+
+def test_a_detector_takes_further_encoders_as_context(marked, fully_marked, encoder, tmp_path):
+    earmark.train(marked, tmp_path / "m", settings={"encoder": [encoder["encoder"][1], "pitch"], "pasted": 24})
+    assert earmark.evaluate(tmp_path / "m", fully_marked).detection["event_f1"] > 0.8
+
+
 @pytest.mark.parametrize(("old", "new"), [(44_100, 16_000), (8000, 16_000), (192_000, 48_000), (22_050, 32_000)])
 def test_the_resampler_matches_soxr(old, new):
     samples = tone(440, 1, old) + tone(2900, 1, old) + (tone(0.45 * old, 1, old) if old > new else 0)

@@ -59,6 +59,7 @@ def test_clip_tables(folder, spans, save):
 
 @given(SPANS, spreadsheets("\t"), st.sampled_from([[], [["start", "end", "label"]]]))
 def test_audacity_tracks(folder, spans, save, header):
+    (folder / "clips.csv").unlink(missing_ok=True)
     save(folder / "dawn.txt", header + spans)
     assert spans_in(folder) == spans
 
@@ -69,7 +70,8 @@ def test_raven_tables(folder, spans, save):
     assert spans_in(folder) == spans
 
 
-def test_a_track_whose_first_row_is_damaged_is_named_and_a_pitch_track_is_not_one(folder, caplog):
+def test_a_track_whose_first_row_is_damaged_is_named_and_a_pitch_track_is_not_one(tmp_path, caplog):
+    folder = write(tmp_path / "dawn.wav", tone(440)).parent
     (folder / "dawn.txt").write_text("n/a\t2\tdog\n3\t4\towl\n")
     assert not spans_in(folder) and "line 1: start should be a plain number" in caplog.text
     (folder / "dawn.txt").write_text("time\tconfidence\tpitch\n0.1\t0.9\t440.5\n0.2\t0.9\t440\n")

@@ -7,12 +7,35 @@ import pytest
 from helpers import read_rows
 
 import earmark
+from earmark.data.readers import read_labels
 from earmark.studies import executors
 
+STORED = Path(__file__).with_name("stored")
 
-@pytest.fixture(params=sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name)
-def release(request, tmp_path):
-    return shutil.copytree(request.param, tmp_path / "release")
+
+@pytest.fixture
+def release(tmp_path):
+    return shutil.copytree(STORED / "0.1.0", tmp_path / "release")
+
+
+@pytest.mark.parametrize("kind", ["classifier", "detector", "small-detector"])
+def test_models_of_format_2_give_the_scores_they_gave(kind):
+    rows, found = (
+        read_rows(STORED / "0.3.0" / f"{kind}.csv"),
+        earmark.predict(STORED / "0.3.0" / kind, STORED / "0.1.0" / "clips"),
+    )
+    for row, each in zip(rows, found, strict=True):
+        assert each.probabilities == pytest.approx({name: float(row[name]) for name in each.probabilities}, abs=2e-3)
+
+
+def test_a_label_file_with_marks_rejections_and_windows():
+    clips = read_labels(STORED / "0.3.0" / "earmark-labels.csv").clips
+    said = [(clip.label, clip.absent, clip.end, clip.band, clip.somewhere) for clip in clips]
+    assert said == [
+        ("high;low", "", 0.3, (200, 3000), False),
+        ("", "pulses", 0.4, None, False),
+        ("low", "", 0.25, None, True),
+    ]
 
 
 @pytest.mark.parametrize("kind", ["spectral", "frozen", "fine-tuned"])

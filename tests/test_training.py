@@ -68,14 +68,15 @@ def test_every_network_trains_and_reloads(corpus, tmp_path, network, device):
 
 
 @pytest.mark.parametrize("attack", Attack.registry)
-def test_every_attack_co_trains(corpus, attack, device):
-    def difference(name):
-        settings = TINY | {"attack": name, "steps": 2, "ramp": 0}
-        return earmark.train(corpus, method="deep-co-training", settings=settings, device=device).record.history[-1][
-            "difference"
-        ]
-
-    assert (difference(attack) != difference("none")) == (attack != "none")
+def test_every_attack_co_trains_on_what_it_returns(corpus, attack, device, monkeypatch):
+    """An untrained network resists some attacks wholly, so their result is moved, to see that it is used."""
+    kind, settings = Attack.named(attack), TINY | {"attack": attack, "steps": 1, "ramp": 0}
+    perturb, differences = kind.perturb, []
+    for moved in (0, 20):
+        monkeypatch.setattr(kind, "perturb", lambda *given, moved=moved: perturb(*given) + moved)
+        model = earmark.train(corpus, method="deep-co-training", settings=settings, device=device)
+        differences.append(model.record.history[-1]["difference"])
+    assert differences[0] != differences[1]
 
 
 def test_coefficients_are_not_taken_for_decibels(corpus, held_out):

@@ -51,7 +51,8 @@ def read_text(path: Path, limit: int = MAX_TABLE_BYTES) -> str:
         raise EarmarkError(f"{path} is a folder. Name a file in it." if path.is_dir() else f"{path}: no such file.")
     if path.stat().st_size > limit:
         raise EarmarkError(f"{path} is larger than the limit of {limit // 2**20} MiB.")
-    if "\0" in (text := decoded(path.read_bytes()).rstrip("\0")):
+    text = decoded(path.read_bytes()).rstrip("\0")
+    if 10 * text.count("\0") > len(text):
         raise EarmarkError(f"{path} is not text. Save it as UTF-8.")
     return text
 

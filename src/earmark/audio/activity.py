@@ -47,7 +47,8 @@ def _stretches(samples: Samples, window: int) -> list[tuple[int, int, bool]]:
     power = np.abs(np.fft.rfft((frames - frames.mean(1, keepdims=True)) * np.hanning(frame).astype(np.float32))) ** 2
     edges = np.unique(np.geomspace(_LEAST_BINS, frame // 2, _BANDS).astype(int) // _LEAST_BINS * _LEAST_BINS)[:-1]
     bands = np.add.reduceat(power, [0, *edges], 1)
-    bands = (bands + np.roll(bands, 1, 0) + np.roll(bands, -1, 0)) / 3 + 1e-7 * bands.max() + 1e-30
+    padded = np.pad(bands, ((1, 1), (0, 0)), "edge")
+    bands = (padded[:-2] + bands + padded[2:]) / 3 + 1e-7 * bands.max() + 1e-30
     rise = 10 * np.log10(bands / np.quantile(bands, _FLOOR_QUANTILE, 0)).max(1)
 
     sounds: list[list[int]] = []

@@ -47,7 +47,7 @@ class External(EncoderNet):
         if self.config["kind"] == ".onnx":
             session = onnx_session(content)
             return lambda window: session.run([output], {session.get_inputs()[0].name: window})[0]
-        interpreter = _interpreter(content)
+        interpreter = _interpreter(_with_output(content, output))
         interpreter.resize_tensor_input(
             entry := interpreter.get_input_details()[0]["index"], [1, self.config["samples"]]
         )
@@ -110,11 +110,19 @@ def _tflite_layout(content: bytes) -> tuple[list[Any], dict[str, Any], Any]:
     return interpreter.get_input_details()[0]["shape"].tolist(), outputs, first - (len(set(outputs.values())) == 1)
 
 
+def _with_output(content: bytes, tensor: int) -> bytes:
+    """The fast kernels keep no tensor but the outputs, so an inner one is made the first of those."""
+    if tensor in [each["index"] for each in _interpreter(content).get_output_details()]:
+        return content
+    from ai_edge_litert.schema_py_generated import Model
+
+    Model.GetRootAs(changed := bytearray(content), 0).Subgraphs(0).OutputsAsNumpy()[0] = tensor
+    return bytes(changed)
+
+
 def _interpreter(content: bytes) -> Any:
     if not find_spec("ai_edge_litert"):
         raise needs_extra("A TFLite encoder", "tflite")
     from ai_edge_litert.interpreter import Interpreter
 
-    return Interpreter(
-        model_content=content, num_threads=torch.get_num_threads(), experimental_preserve_all_tensors=False
-    )
+    return Interpreter(model_content=content, num_threads=torch.get_num_threads())

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from earmark.data.synthetic import backgrounds
 from earmark.data.windowed import WindowedCorpus
 from earmark.encoders import Embedder
 from earmark.files import content_digest, fingerprint
@@ -96,9 +95,6 @@ class Embedded:
         keys = [content_digest(sound.numpy().tobytes()) for sound in sounds]
         raw = torch.cat([encoder.of(keys, lambda places: sounds[places]) for encoder in self._encoders], 1)
         return self.projection(raw.to(self.projection.whitenings[0].mean.device))
-
-    def background_features(self) -> Tensor:
-        return self.features_of(torch.from_numpy(backgrounds(self.windowed.rate, self.windowed.window)))
 
     def _in_chunks(self, windows: Array) -> Iterator[Tensor]:
         """All encoders take a chunk in turn, while its samples are at hand."""

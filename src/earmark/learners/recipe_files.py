@@ -87,7 +87,9 @@ def resolve(recipe: PathLike | Recipe | None, overrides: Mapping[str, Any], corp
         {key: value for key, value in layer.items() if key != "method" or _name(value) in (None, facts["method"])}
         for layer in layers(facts)
     ]
-    resolved = _checked(_merged([{"method": facts["method"]}, *kept]))
+    # The settings are now for this task, so it must hold even for a part of the data that would suggest another.
+    decided = {"method": facts["method"]} | ({} if facts["task"] == OneLabel.name else {"task": facts["task"]})
+    resolved = _checked(_merged([decided, *kept]))
     used = _WITHOUT_A_METHOD | set(resolved.learner.fields() if resolved.learner else ())
     if resolved.method is None and (idle := sorted(key for key in overrides if key.partition(".")[0] not in used)):
         log.warning("This recipe trains no network, so %s has no effect. Name a --method.", ", ".join(idle))

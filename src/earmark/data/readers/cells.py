@@ -1,5 +1,6 @@
 """What the cells of any table of labels mean: times, bands, and the mark of a program's output."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,8 +45,13 @@ def span(row: Row, start: float, end: float | None) -> tuple[float, float | None
 
 
 def band(row: Row, low: str, high: str) -> tuple[float, float] | None:
-    is_box = is_number(row[low]) and is_number(row[high]) and 0 <= row.number(low) < row.number(high)
-    return (row.number(low), row.number(high)) if is_box else None
+    """Hertz run into thousands, which a spreadsheet may group by whichever mark the row's times do not use."""
+    others = (cell for name, cell in row.cells.items() if name not in (low.casefold(), high.casefold()))
+    marks = {mark for cell in others if is_number(cell) for mark in ".," if mark in cell}
+    grouping = re.compile(rf"[\s{''.join(set('.,') - marks) if marks else ''}](?=\d{{3}})")
+    edges = [grouping.sub("", row[name]).replace(",", ".") for name in (low, high)]
+    is_box = all(map(is_number, edges)) and 0 <= float(edges[0]) < float(edges[1])
+    return (float(edges[0]), float(edges[1])) if is_box else None
 
 
 def are_scores(cells: Iterable[str]) -> bool:

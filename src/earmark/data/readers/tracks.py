@@ -20,7 +20,11 @@ _BAND_LINE = "\\"
 def read_track(track: Path, finder: Finder) -> Labels:
     text = read_text(track)
     for separator, spelt in [*((each, text) for each in SEPARATORS), ("\t", _SPACED.sub(r"\1\t\2\t", text))]:
-        if any(_is_mark(cells) for _, cells in split_lines(spelt, separator)):
+        timed = (
+            cells for _, cells in split_lines(spelt, separator) if len(cells) > 2 and all(map(is_number, cells[:2]))
+        )
+        # With a fraction in third place it is some other track, such as pitch.
+        if (first := next(timed, None)) and not _FRACTION.fullmatch(first[2]):
             break
     else:
         raise NoHeader(f"{track} has no lines of start, end and label.")
@@ -36,8 +40,3 @@ def read_track(track: Path, finder: Finder) -> Labels:
         elif clips:
             clips[-1] = replace(clips[-1], band=band(row, "low", "high"))
     return Labels(clips, are_scores(fourths))
-
-
-def _is_mark(cells: list[str]) -> bool:
-    """Two times, then a label. With a fraction in third place it is some other track, such as pitch."""
-    return len(cells) > 2 and is_number(cells[0]) and is_number(cells[1]) and not _FRACTION.fullmatch(cells[2])

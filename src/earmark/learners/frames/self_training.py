@@ -54,7 +54,7 @@ class SelfTrainer:
         self._uses = [~held for held in self._held] + [torch.ones_like(folds, dtype=torch.bool)]
         self.tested = torch.zeros_like(stated)
         for held in self._held:
-            self.tested[held] = stated[~held].any(0)
+            self.tested[held] = stated[~held].any(0) & (timeline.examples > 1)
         self.judge = Judge(timeline, self.tested)
         self._pasted = None
         if pasted_windows:
@@ -64,6 +64,8 @@ class SelfTrainer:
     def train(self, rounds: int, report: Callable[[Judgement], None]) -> Round:
         first = last = self._round([self._believer.first()] * len(self._uses))
         report(first.judgement)
+        if not first.judgement.f1:  # nothing could tell whether guesses help
+            return first
         for _ in track(range(rounds), "Learning", rounds):
             unmarked = max(1 - last.judgement.marked / _ALL_MARKED, 0)
             last = self._round([self._believer.revised(line, last.judgement.common, unmarked) for line in last.lines])
@@ -73,10 +75,10 @@ class SelfTrainer:
         return last if gain > (-_GUESS_MARGIN if is_safe else _GUESS_MARGIN) else first
 
     def held_out(self, lines: list[Tensor]) -> Tensor:
-        """Each frame's value from the model that did not train on it."""
-        values = torch.zeros_like(lines[0])
+        """Each frame's value from the model that did not train on it or, where there is none, on everything."""
+        values = lines[-1].clone()
         for line, held in zip(lines, self._held, strict=False):
-            values[held] = line[held]
+            values = torch.where(held[:, None] & self.tested, line, values)
         return values
 
     def _round(self, beliefs: Iterable[Beliefs]) -> Round:

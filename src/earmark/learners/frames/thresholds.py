@@ -18,7 +18,8 @@ _SEGMENT, _MARKS_IN_A_SEGMENT = 50, 4  # the most frames in a segment: a second 
 _UNTIMED = 24  # frames that an event is taken to last where no mark says
 _SMOOTHING = 0.25  # of a class's usual length
 _SUREST, _SUREST_RIGHT = 0.3, 0.5  # the detections that find this share of the marks are taken to be this often right
-_USUAL_THRESHOLD, _HOLD, _SOFTNESS = -1.0, 0.5, 0.25  # logits
+_HOLD, _SOFTNESS = 0.5, 0.25  # logits
+_FEWEST_HELD_OUT, _UNTESTED_TIMES, _UNTESTED_SHARE = 3, 15, (0.004, 0.04)
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,8 @@ class Judge:
 
     def judge(self, line: Tensor, marked: float | None = None) -> Judgement:
         known = self._truth.any(0)
-        if not known.any():
-            return Judgement(0.0, _USUAL_THRESHOLD, 0.0, torch.full(known.shape, _USUAL_THRESHOLD))
+        if self._truth.sum() < _FEWEST_HELD_OUT or 3 * known.sum() < len(known):
+            return self._untested(line)
         top, truth = peaks(line.masked_fill(~self._tested, -1e4), self._bags)[:, known], self._truth[:, known]
         levels = torch.arange(float(top[truth].min()) - 3, float(top[truth].max()) + 1, 0.1)[-300:]
         found, said = (_counts_above(top, weights, levels) for weights in (truth.float(), torch.ones_like(top)))
@@ -69,6 +70,16 @@ class Judge:
         by_class = common.repeat(len(known))
         by_class[known] = levels[own.argmax(0)]
         return Judgement(float(f1.mean(1).max()), float(common), marked, by_class)
+
+    def _untested(self, line: Tensor) -> Judgement:
+        """With too little held out, each class is taken to sound for some multiple of the time that it is marked."""
+        stated = (self._timeline.states >= SOMEWHERE).float().mean(0)
+        counts = ((_UNTESTED_TIMES * stated).clamp(*_UNTESTED_SHARE) * len(line)).long()
+        by_class = line.sort(0, descending=True).values.gather(0, counts[None])[0]
+        # Where labels are most of the audio, that share would cut into them.
+        of_labels = line.masked_fill(self._timeline.states < SOMEWHERE, torch.nan).nanmedian(0).values
+        by_class = by_class.fmin(of_labels - 1)
+        return Judgement(0.0, float(by_class.median()), 0.0, by_class)
 
     def decision(self, thresholds: Tensor) -> Decision:
         reach = [min(frames, self._timeline.grid.frames // 4) for frames in self._lengths]

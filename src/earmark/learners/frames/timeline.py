@@ -168,6 +168,8 @@ class Timeline:
         groups = torch.from_numpy(linked_groups([s.clip.group for s in sounds], [s.digest for s in sounds]))
         is_tagged = (self.states == SOMEWHERE).any(1)
         stretches = torch.arange(len(self.places)) // (self.grid.frames // 2)
+        for mark in self.marks:  # half of a mark is no test of the other half
+            stretches[mark.first : mark.last] = int(stretches[mark.first])
         by_time = [torch.where(is_tagged, -1 - self.clip_of, units) for units in (self.piece_of, stretches)]
         for tried, units in enumerate([groups[self.piece_of], *by_time]):
             units = units.unique(return_inverse=True)[1]

@@ -59,7 +59,9 @@ def estimated(right: Any, groups: Any, kept: Any, chance: float) -> tuple[float,
     """
     seen, size = float(right.mean()), 1 / (1 / independent_size(right, groups) + 1 / _NEW_RECORDINGS)
     skill = max(seen - chance, 0) / max(1 - chance, 1e-9)
-    accuracy, best = (1 - float(np.mean(~right * kept ** (power * skill**0.25))) for power in (_USUAL_POWER, _STEEPEST_POWER))
+    accuracy, best = (
+        1 - float(np.mean(~right * kept ** (power * skill**0.25))) for power in (_USUAL_POWER, _STEEPEST_POWER)
+    )
     beats_chance = wilson_interval(seen, independent_size(right, groups))[0] > chance
     return accuracy, (wilson_interval(seen, size)[0], wilson_interval(best, size)[1]), beats_chance
 

@@ -1,5 +1,7 @@
 """Turning a head's outputs into confidences that hold."""
 
+import math
+
 import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
@@ -20,9 +22,10 @@ def calibrated_head(points: Tensor, labels: Tensor, held: HeldOut, settings: Spr
 
 
 def _confidence_scale(held: HeldOut) -> float:
-    """The likeliest factor on held-out labels, pulled towards a usual one."""
-    scales = _USUAL_SCALE * torch.linspace(-1.5, 1.5, 61).exp()
+    """The likeliest factor on held-out labels, pulled towards a usual one, which grows with the classes."""
+    usual = _USUAL_SCALE * max(math.log10(held.outputs.shape[1]), 1)
+    scales = usual * torch.linspace(-1.5, 1.5, 61).exp()
     misfit = torch.stack([cross_entropy(scale * held.outputs, held.truth, reduction="sum") for scale in scales])
     # Many labels are seldom as many recordings, so their say is capped.
     say = min(_MOST_INDEPENDENT / max(len(held.rows), 1), 1)
-    return float(scales[(say * misfit + ((scales / _USUAL_SCALE).log() / _SCALE_SPREAD) ** 2 / 2).argmin()])
+    return float(scales[(say * misfit + ((scales / usual).log() / _SCALE_SPREAD) ** 2 / 2).argmin()])

@@ -46,8 +46,10 @@ def part_weights(parts: Sequence[Tensor], labels: Tensor, groups: Numbers | None
     rows = rows[:_LABELS_FOR_PARTS]
     known = labels[rows].unique(return_inverse=True)[1]
     paired = known.bincount()[known] > 1
-    if len(parts) == 1 or not paired.any():
+    if len(parts) == 1 or len(rows) < 2:
         return mixes[-1]
+    if not paired.any():
+        return _by_margins(parts, rows, labels == UNLABELLED)
     targets = one_hot(known).float()
     targets -= targets.mean(1, keepdim=True)
     likeness = torch.stack([part[rows] @ part[rows].T for part in parts])
@@ -57,6 +59,15 @@ def part_weights(parts: Sequence[Tensor], labels: Tensor, groups: Numbers | None
     left_out = targets - inverses @ targets / inverses.diagonal(dim1=1, dim2=2)[..., None]
     misfit = cross_entropy(12 * left_out[:, paired].mT, known[paired].expand(len(mixes), -1), reduction="none").sum(1)
     return (-0.3 * misfit).softmax(0) @ mixes
+
+
+def _by_margins(parts: Sequence[Tensor], rows: Tensor, unlabelled: Tensor) -> Tensor:
+    """With one label a class, a part is good if each unlabelled clip is clearly nearer to one label than to the next."""
+    if unlabelled.sum() < len(rows):
+        return torch.full((len(parts),), 1 / len(parts))
+    likeness = torch.stack([part[unlabelled] @ part[rows].T for part in parts])
+    nearest, second = likeness.topk(2).values.unbind(2)
+    return (3 * (nearest - second).mean(1) / likeness.std((1, 2)).clamp_min(1e-9)).softmax(0)
 
 
 def _sets(count: int) -> Tensor:
