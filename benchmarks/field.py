@@ -64,7 +64,7 @@ def _heard(marks, path, start, end):
 def _answer(marks, card):
     """As on the page: accepted, relabelled or rejected."""
     there = _heard(marks, card.path, card.start, card.end)
-    return replace(card, label=there, absent="" if card.label in there.split(";") else card.label)
+    return replace(card, offered=True, label=there, absent="" if card.label in there.split(";") else card.label)
 
 
 def _by_search_and_review(marks, pool, known, answers):
@@ -74,7 +74,7 @@ def _by_search_and_review(marks, pool, known, answers):
             known.append(_answer(marks, Clip(match.path, example.label, start=match.start, end=match.end)))
     events = earmark.detect(earmark.train(pool.having(pool.clips + known)), [clip.path for clip in pool.clips])
     cards = [Clip(e.path, e.label, start=e.start, end=e.end, confidence=e.confidence) for e in events]
-    queues = [in_order([card for card in cards if card.label == name], "highest") for name in classes]
+    queues = [in_order([card for card in cards if card.label == name], "sample") for name in classes]
     turns = [queue[turn] for turn in range(answers) for queue in queues if turn < len(queue)]
     return known + [_answer(marks, card) for card in turns[: answers + len(classes) - len(known)]]
 

@@ -34,7 +34,7 @@ from earmark.data.clips import Clip, Corpus
 from earmark.data.reader import read_corpus
 from earmark.data.splits import keep_labels
 from earmark.learners.fitting import describe
-from earmark.learners.frames.grid import choose_hop, rate_for_bands
+from earmark.learners.frames.grid import choose_hop, mark_seconds, rate_for_bands
 from earmark.learners.frames.logistic import Evidence, fit_head
 from earmark.learners.frames.pasting import paste
 from earmark.learners.frames.preparation import prepare_timeline
@@ -195,6 +195,17 @@ def test_a_box_is_pasted_without_what_lies_outside_its_band(tmp_path):
         pasted = paste(timeline, levels, (timeline.states == PRESENT).float(), torch.zeros(len(timeline.places)), 20)
         rises.append([part.amax((1, 2)).median() + 60 for part in pasted.levels.chunk(2, 1)])
     assert min(*rises[0], rises[1][1]) > 40 > rises[1][0]
+
+
+def test_accepted_offers_do_not_say_where_events_end(tmp_path):
+    path = write(tmp_path / "a.wav", np.random.default_rng(0).normal(0, 0.01, 20 * RATE))
+    offers = [Clip(path, name, start=at, end=at + 0.2, offered=True) for at in (8, 12) for name in ("owl", "wren")]
+    corpus = Corpus(tmp_path, [Clip(path, "owl", start=2, end=4), *offers])
+    assert mark_seconds(recordings_of(corpus.clips, complete=False)) == pytest.approx({"owl": 2, "wren": 0.2})
+    timeline = prepare_timeline(corpus, resolve("scratch", {}, corpus))[1]
+    step = timeline.grid.step_seconds
+    assert np.multiply(timeline.usual_frames, step) == pytest.approx([2, 0.2], abs=2 * step)
+    assert timeline.beside_marks()[int(6 / step) :].any(0).tolist() == [False, True]
 
 
 def test_a_classifier_of_clean_clips_finds_them_in_noise(model):

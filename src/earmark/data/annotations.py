@@ -28,6 +28,7 @@ class Annotation:
     timed: bool = False
     exhaustive: bool = False
     band: tuple[float, float] | None = None
+    offered: bool = False
     source: Path | None = None
 
     @property
@@ -58,6 +59,7 @@ def annotation_of(clip: Clip) -> Annotation:
         timed=timed,
         exhaustive=len(present) < len(clip.labels) or bool(present and not timed),
         band=clip.band,
+        offered=clip.offered,
         source=clip.source,
     )
 

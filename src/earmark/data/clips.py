@@ -23,7 +23,8 @@ class Clip:
 
     `label` and `absent` join the classes that are here, and that are not, by ";". `channel` counts from 1, with 0
     for all. `band` is in Hz. A span's classes fill it, unless they are only `somewhere` in it.
-    `confidence` is a detector's. `source` is the table or folder that gave the label.
+    It was `offered` if a search or a detector found it, and a user only checked it. `confidence` is a detector's.
+    `source` is the table or folder that gave the label.
     """
 
     path: Path
@@ -36,6 +37,7 @@ class Clip:
     channel: int = 0
     band: tuple[float, float] | None = None
     somewhere: bool = False
+    offered: bool = False
     confidence: float | None = field(default=None, compare=False)
     source: Path | None = field(default=None, compare=False, repr=False)
 

@@ -41,7 +41,7 @@ class Embedder(nn.Module):
     def __init__(self, configs: Sequence[Config], rate: int) -> None:
         """Waveforms come at `rate`. An encoder with a rate of its own is given them at that."""
         super().__init__()
-        self.configs, self.rate = list(configs), rate
+        self.configs, self.rate, self.weights = list(configs), rate, [1.0] * len(configs)
         rates = [_family(config).own_rate(config) or rate for config in configs]
         self.encoders = nn.ModuleList(_family(config)(config, own) for config, own in zip(configs, rates, strict=True))
         self.resamplers = nn.ModuleList(Resampler(rate, own) for own in rates)
@@ -59,6 +59,7 @@ class Embedder(nn.Module):
         for encoder, net in zip(chosen, embedder.encoders, strict=True):
             assert isinstance(net, EncoderNet)
             encoder.load(net)
+        embedder.weights = [encoder.weight for encoder in chosen]
         return embedder.eval()
 
     def only(self, kept: Sequence[int]) -> Self:
@@ -67,7 +68,8 @@ class Embedder(nn.Module):
         fewer._modules = {
             name: nn.ModuleList(getattr(self, name)[at] for at in kept) for name in ("encoders", "resamplers")
         }
-        fewer.configs, fewer._most_samples = [self.configs[at] for at in kept], [self._most_samples[at] for at in kept]
+        for name in ("configs", "weights", "_most_samples"):
+            setattr(fewer, name, [getattr(self, name)[at] for at in kept])
         return fewer
 
     def fingerprint(self) -> str:

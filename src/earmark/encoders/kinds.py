@@ -22,6 +22,8 @@ RESNET = "microsoft/resnet-50"
 class Encoder(Component, axis="encoder"):
     """Something that turns sound into frames or an embedding, at a rate and with a window of its own."""
 
+    weight: float = setting(1.0, "its say beside other encoders, where the labels favour neither", gt=0, le=100)
+
     def config(self) -> Config:
         """The JSON from which `embedder` builds it, now and when the model is opened."""
         return {"model_type": self.name}
@@ -54,7 +56,7 @@ class Pretrained(Encoder, name="pretrained"):
         net.load_checked(self.source)
 
     def spec(self) -> Any:
-        return self.source if type(self) is Pretrained and not self.rate else super().spec()
+        return self.source if type(self) is Pretrained and not self.rate and self.weight == 1 else super().spec()
 
 
 class Picture(Pretrained, name="picture"):

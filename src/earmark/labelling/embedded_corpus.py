@@ -72,7 +72,9 @@ class EmbeddedCorpus:
             self.windowed, embedder = prepare(corpus.having(clip for clip in corpus.clips if not clip.absent), chosen)
             if embedder:
                 embedded = Embedded(embedder, self.windowed, self._device, chosen.precision)
-                self._points = Points.of(self.windowed, embedded.features[..., 0], embedded.sizes, embedded.raw)
+                self._points = Points.of(
+                    self.windowed, embedded.features[..., 0], embedded.sizes, embedded.raw, embedded.priors
+                )
             else:
                 front_end = spectral(chosen.features, self.windowed.rate, self.windowed.window).module
                 windows = np.array_split(
@@ -93,7 +95,7 @@ class EmbeddedCorpus:
             if len(windowed.classes) < 2:
                 return LabelFit(windowed, normalize(torch.cat(list(parts), 1)))
             groups, by_time = groups_of(windowed, parts)
-            points = normalize(weighted(parts, part_weights(parts, windowed.labels, groups)))
+            points = normalize(weighted(parts, part_weights(parts, windowed.labels, groups, self._points.priors)))
             held = cross_validate(self._points, windowed.labels, groups, self._settings)
             head = calibrated_head(points, windowed.labels, held, self._settings)
         probabilities = torch.cat([head(part) for part in points.split(4096)]).softmax(1)

@@ -122,7 +122,13 @@ class LabellingSession:
     def as_json(self, clip: Clip) -> Json:
         name = self.name_of(clip.path)
         file = self.recordings.get(name)
-        said = {"label": clip.label, "absent": clip.absent, "band": clip.band, "somewhere": clip.somewhere}
+        said = {
+            "label": clip.label,
+            "absent": clip.absent,
+            "band": clip.band,
+            "somewhere": clip.somewhere,
+            "offered": clip.offered,
+        }
         sound = {"seconds": file.seconds if file else 0, "rate": file.rate if file else 0}
         return {"path": name, "start": clip.start, "end": clip.end, **said, **sound}
 
@@ -140,6 +146,7 @@ class LabellingSession:
             absent=tidy_label(str(sent.get("absent", ""))),
             band=(float(low), float(high)) if high > low else None,
             somewhere=bool(sent.get("somewhere")),
+            offered=bool(sent.get("offered")),
         )
 
     def _spelt(self, label: object, but: str = "") -> str:

@@ -77,6 +77,11 @@ class Embedded:
     def encoder_of_part(self) -> list[int]:
         return [number for number, encoder in enumerate(self._encoders) for _ in encoder.sizes]
 
+    @property
+    def priors(self) -> Tensor:
+        """Each part's weight before the labels speak."""
+        return torch.tensor(self.embedder.weights)[self.encoder_of_part]
+
     def weigh(self, weights: Tensor, encoders: Sequence[int]) -> None:
         """Keep only some encoders, and give each of their parts its share of the squared length."""
         kept = [at for at, number in enumerate(self.encoder_of_part) if number in encoders]

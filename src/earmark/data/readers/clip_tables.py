@@ -39,7 +39,7 @@ _STARTS = (
 )
 _ENDS = ("end", "offset", "stop", "end_time", "endtime", "end time", "end (s)", "end_s", "offset_s", "t_max")
 _LISTS = ("labels", "event_labels", "tags")  # data sets join the classes in these by commas
-_SOMEWHERE = "somewhere"
+_SOMEWHERE, _OFFERED = "somewhere", "offered"
 _TIME_WORDS = re.compile(r"\b(start|onset|begin)", re.I)
 
 
@@ -103,6 +103,7 @@ def _clip(row: Row, path: Path, label: str, start: str, end: str) -> Clip:
         absent=tidy_label(row["absent"]),
         band=band(row, "low_hz", "high_hz"),
         somewhere=row["timing"].casefold() == _SOMEWHERE,
+        offered=row["timing"].casefold() == _OFFERED,
         confidence=confidence(row),
     )
 
@@ -120,7 +121,11 @@ def cells_of(clip: Clip, table: Path) -> dict[str, object]:
     low, high = clip.band or ("", "")
     return {
         **{"path": relative_to_table(clip.path, table), "label": clip.label},
-        **{"start": clip.start if clip.is_span else "", "end": clip.end or "", "timing": _SOMEWHERE * clip.somewhere},
+        **{
+            "start": clip.start if clip.is_span else "",
+            "end": clip.end or "",
+            "timing": _SOMEWHERE * clip.somewhere or _OFFERED * clip.offered,
+        },
         **{"absent": clip.absent, "low_hz": low, "high_hz": high, "fold": clip.fold, "group": clip.group},
     }
 

@@ -50,7 +50,7 @@ export class Cards {
   async save(rowOf, words) {
     const cards = [...this.chosen];
     if (!cards.length) return say("First click the sounds that you mean.", true);
-    const rows = cards.map((card) => ({ ...card, ...rowOf(card) }));
+    const rows = cards.map((card) => ({ ...card, offered: true, ...rowOf(card) }));
     if (rows.some((row) => !row.label && !row.absent)) return say("The example has no class. Give these one.", true);
     const saved = await change(rows, [], `${cards.length} ${words}`);
     if (saved) this.onDone(cards);

@@ -46,7 +46,7 @@ function drag(picture, down) {
   const boxTo = (event) => {
     const [start, end] = [time(down), time(event)].sort((a, b) => a - b);
     const band = Math.abs(event.clientY - down.clientY) > 8 ? [pitch(down), pitch(event)].sort((a, b) => a - b) : null;
-    return { ...span, start, end, band, label: "", absent: "", somewhere: false };
+    return { ...span, start, end, band, label: "", absent: "", somewhere: false, offered: false };
   };
   let outline = null;
   picture.setPointerCapture(down.pointerId);
@@ -83,7 +83,7 @@ function label(text) {
 }
 
 function noOthers(part, words) {
-  const checked = { ...part, start: rounded(part.start), end: rounded(endOf(part)), label: BACKGROUND, absent: "", band: null, somewhere: false };
+  const checked = { ...part, start: rounded(part.start), end: rounded(endOf(part)), label: BACKGROUND, absent: "", band: null, somewhere: false, offered: false };
   return change([checked], [], `${nameOf(checked)} to ${clock(checked.end, 1)} ${words}`);
 }
 

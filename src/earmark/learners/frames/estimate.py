@@ -18,7 +18,7 @@ _ALL_MARKED = 0.99
 def estimate(timeline: Timeline, scores: Tensor, tested: Tensor, by_time: bool) -> dict[str, Any]:
     """From held-out scores (frames, classes) that are over 0 in events. `tested` says where they are held out."""
     scores = scores.masked_fill(~tested, -1e4)
-    marks = [mark for mark in timeline.marks if tested[mark.first, mark.column]]
+    marks = [mark for mark in timeline.marks if tested[mark.first, mark.column] and not mark.offered]
     tags = peaks((timeline.states == SOMEWHERE) & tested, timeline.clip_of)
     found: dict[str, Any] = {"kind": "events" if len(marks) >= tags.sum() else "labels", "by_time": by_time}
     found["tested"] = max(len(marks), int(tags.sum()))

@@ -18,12 +18,13 @@ _ROOM_ABOVE = 1.5
 
 
 def mark_seconds(recordings: Sequence[Recording]) -> dict[str, float]:
-    """The median length of each class's marks."""
-    lengths = defaultdict(list)
+    """The median length of each class's marks: of those that users drew, where there are any."""
+    drawn: dict[str, list[float]] = defaultdict(list)
+    offered: dict[str, list[float]] = defaultdict(list)
     for mark in (mark for recording in recordings for mark in recording.marks if math.isfinite(mark.end)):
         for name in mark.present:
-            lengths[name].append(mark.end - mark.start)
-    return {name: statistics.median(own) for name, own in lengths.items()}
+            (offered if mark.offered else drawn)[name].append(mark.end - mark.start)
+    return {name: statistics.median(own) for name, own in (offered | drawn).items()}
 
 
 def rate_for_bands(rate: int, recordings: Sequence[Recording]) -> int:

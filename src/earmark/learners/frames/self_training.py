@@ -54,7 +54,7 @@ class SelfTrainer:
         self._uses = [~held for held in self._held] + [torch.ones_like(folds, dtype=torch.bool)]
         self.tested = torch.zeros_like(stated)
         for held in self._held:
-            self.tested[held] = stated[~held].any(0) & (timeline.examples > 1)
+            self.tested[held] = stated[~held].any(0) & timeline.testable
         self.judge = Judge(timeline, self.tested)
         self._pasted = None
         if pasted_windows:
@@ -64,7 +64,7 @@ class SelfTrainer:
     def train(self, rounds: int, report: Callable[[Judgement], None]) -> Round:
         first = last = self._round([self._believer.first()] * len(self._uses))
         report(first.judgement)
-        if not first.judgement.f1:  # nothing could tell whether guesses help
+        if not first.judgement.f1 and self._timeline.examples.median() < 2:  # guesses from one mark go astray
             return first
         for _ in track(range(rounds), "Learning", rounds):
             unmarked = max(1 - last.judgement.marked / _ALL_MARKED, 0)

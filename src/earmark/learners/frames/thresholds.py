@@ -46,7 +46,7 @@ class Judge:
         segments = timeline.piece_of * len(offsets) + offsets // size
         is_whole = peaks(timeline.states == SOMEWHERE, timeline.clip_of).any(1)[timeline.clip_of]
         self._bags = torch.where(is_whole, -1 - timeline.clip_of, segments).unique(return_inverse=True)[1]
-        self._truth = peaks((timeline.states >= SOMEWHERE) & tested, self._bags)
+        self._truth = peaks(timeline.found_by_users & tested, self._bags)
 
     def smoothed_line(self, logits: Tensor) -> Tensor:
         """Windows' logits as the timeline's, smoothed as the detector will smooth them."""
@@ -74,7 +74,8 @@ class Judge:
     def _untested(self, line: Tensor) -> Judgement:
         """With too little held out, each class is taken to sound for some multiple of the time that it is marked."""
         stated = (self._timeline.states >= SOMEWHERE).float().mean(0)
-        counts = ((_UNTESTED_TIMES * stated).clamp(*_UNTESTED_SHARE) * len(line)).long()
+        trust = self._timeline.examples.clamp(1, 30) ** 0.2  # more labels rank better, so the list may go deeper
+        counts = ((_UNTESTED_TIMES * stated).clamp(*_UNTESTED_SHARE) * trust * len(line)).long()
         by_class = line.sort(0, descending=True).values.gather(0, counts[None])[0]
         # Where labels are most of the audio, that share would cut into them.
         of_labels = line.masked_fill(self._timeline.states < SOMEWHERE, torch.nan).nanmedian(0).values

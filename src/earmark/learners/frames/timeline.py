@@ -36,6 +36,7 @@ class Mark:
     last: int
     column: int
     band: tuple[float, float] | None
+    offered: bool
 
 
 def cut_pieces(recordings: Sequence[Recording], sounds: Sequence[Sound], grid: FrameGrid) -> Iterator[Piece]:
@@ -131,13 +132,21 @@ class Timeline:
             for each in (each for each in piece.annotations if each.is_mark):
                 span = frame_span(each, self.grid.step_seconds, size)
                 columns = (self.classes.index(name) for name in each.present)
-                marks += [Mark(number, offset + span.start, offset + span.stop, at, each.band) for at in columns]
+                marks += [
+                    Mark(number, offset + span.start, offset + span.stop, at, each.band, each.offered) for at in columns
+                ]
         return marks
+
+    @cached_property
+    def outlines(self) -> list[Mark]:
+        """The marks whose edges count. An accepted offer may be a part of its event, so it serves only if no other."""
+        drawn = {mark.column for mark in self.marks if not mark.offered}
+        return [mark for mark in self.marks if not (mark.offered and mark.column in drawn)]
 
     @cached_property
     def usual_frames(self) -> list[int]:
         """The median length of each class's marks, or 0 if it has none."""
-        lengths = [[m.last - m.first for m in self.marks if m.column == at] for at in range(len(self.classes))]
+        lengths = [[m.last - m.first for m in self.outlines if m.column == at] for at in range(len(self.classes))]
         return [int(np.median(own)) if own else 0 for own in lengths]
 
     @cached_property
@@ -147,10 +156,24 @@ class Timeline:
         tagged = peaks(self.states == SOMEWHERE, self.clip_of).sum(0)
         return marks.bincount(minlength=len(self.classes)) + tagged
 
-    def around_marks(self, reach: int, share: float = 0) -> Tensor:
+    @cached_property
+    def found_by_users(self) -> Tensor:
+        """A mask of the labels that are a fair sample. What a model offered is just what it finds easy."""
+        mask = self.states >= SOMEWHERE
+        for mark in sorted(self.marks, key=lambda mark: not mark.offered):
+            mask[mark.first : mark.last, mark.column] = not mark.offered
+        return mask
+
+    @cached_property
+    def testable(self) -> Tensor:
+        """The classes with two labels or more that users found themselves."""
+        offered = torch.tensor([mark.column for mark in self.marks if mark.offered], dtype=torch.long)
+        return self.examples - offered.bincount(minlength=len(self.classes)) > 1
+
+    def around_marks(self, reach: int, share: float = 0, marks: Sequence[Mark] = ()) -> Tensor:
         """A mask of each class's marks, widened by `reach` frames or by that `share` of their length."""
         mask = torch.zeros(self.states.shape, dtype=torch.bool)
-        for mark in self.marks:
+        for mark in marks or self.marks:
             extra, (low, high) = (
                 max(reach, int(share * (mark.last - mark.first))),
                 self.offsets[mark.piece : mark.piece + 2],
@@ -160,7 +183,7 @@ class Timeline:
 
     def beside_marks(self) -> Tensor:
         """A mask of the moments just before and after each class's marks, where it is not."""
-        return self.around_marks(3, 1 / 3) & (self.states != PRESENT)
+        return self.around_marks(3, 1 / 3, self.outlines) & (self.states != PRESENT)
 
     def folds(self, count: int) -> tuple[Tensor, bool]:
         """Each frame's fold, and whether recordings had to be split by time to leave most classes some labels."""

@@ -30,9 +30,11 @@ class Choice:
     @classmethod
     def of(cls, embedded: Embedded) -> "Choice":
         windowed = embedded.windowed
-        points = Points.of(windowed, embedded.features[..., 0], embedded.sizes, embedded.raw)
+        points = Points.of(windowed, embedded.features[..., 0], embedded.sizes, embedded.raw, embedded.priors)
         groups, by_time = groups_of(windowed, points.parts)
-        return cls(embedded, points, groups, by_time, part_weights(points.parts, windowed.labels, groups))
+        return cls(
+            embedded, points, groups, by_time, part_weights(points.parts, windowed.labels, groups, points.priors)
+        )
 
     @property
     def useful_encoders(self) -> list[int]:

@@ -23,15 +23,25 @@ class Points:
 
     parts: Sequence[Tensor]
     refitted: Callable[[Tensor], Sequence[Tensor]] | None = None
+    priors: Tensor | float = 1
 
     @classmethod
-    def of(cls, windowed: WindowedCorpus, features: Tensor, sizes: list[int], raw: Sequence[Tensor]) -> "Points":
+    def of(
+        cls,
+        windowed: WindowedCorpus,
+        features: Tensor,
+        sizes: list[int],
+        raw: Sequence[Tensor],
+        priors: Tensor | float = 1,
+    ) -> "Points":
         """Among few clips, each one bends the axes away from all the others, and would look stranger than a new one."""
 
         def refitted(used: Tensor) -> list[Tensor]:
             return [windowed.pooled(Whitening().fit(part[used[windowed.owners]])(part)[0]) for part in raw]
 
-        return cls(windowed.pooled(features).split(sizes, 1), refitted if len(features) <= _FEW_WINDOWS else None)
+        return cls(
+            windowed.pooled(features).split(sizes, 1), refitted if len(features) <= _FEW_WINDOWS else None, priors
+        )
 
 
 @dataclass
@@ -76,7 +86,9 @@ def cross_validate(points: Points, labels: Tensor, groups: Numbers, settings: Sp
             left_out = torch.from_numpy(np.isin(groups, some))
             seen, rows = drawn & ~left_out, testable & left_out
             parts = points.refitted(seen) if points.refitted else points.parts
-            joined = weighted(parts, part_weights([part[seen] for part in parts], labels[seen], groups[seen.numpy()]))
+            joined = weighted(
+                parts, part_weights([part[seen] for part in parts], labels[seen], groups[seen.numpy()], points.priors)
+            )
             propagation = Propagation(joined[used], labels[used], classes, settings)
             outputs[rows] = labels_only[rows] = propagation.head(known[used])(joined[rows])
             if not known[used].all():

@@ -33,12 +33,14 @@ def weighted(parts: Sequence[Tensor], weights: Tensor) -> Tensor:
     return torch.cat([part * weight.sqrt() for part, weight in zip(parts, weights, strict=True)], 1)
 
 
-def part_weights(parts: Sequence[Tensor], labels: Tensor, groups: Numbers | None = None) -> Tensor:
+def part_weights(
+    parts: Sequence[Tensor], labels: Tensor, groups: Numbers | None = None, priors: Tensor | float = 1
+) -> Tensor:
     """Let the labels say which parts matter: a soft vote among sets of them, by leave-one-out likelihood.
 
     Each group counts once, or parts that know one recording from another would win.
     """
-    mixes = normalize(_sets(len(parts)), p=1)
+    mixes = normalize(_sets(len(parts)) * priors, p=1)
     rows = (labels != UNLABELLED).nonzero()[:, 0]
     rows = rows[torch.randperm(len(rows))]
     if groups is not None:
@@ -49,7 +51,7 @@ def part_weights(parts: Sequence[Tensor], labels: Tensor, groups: Numbers | None
     if len(parts) == 1 or len(rows) < 2:
         return mixes[-1]
     if not paired.any():
-        return _by_margins(parts, rows, labels == UNLABELLED)
+        return normalize(mixes[-1] * _by_margins(parts, rows, labels == UNLABELLED), p=1, dim=0)
     targets = one_hot(known).float()
     targets -= targets.mean(1, keepdim=True)
     likeness = torch.stack([part[rows] @ part[rows].T for part in parts])
@@ -62,7 +64,7 @@ def part_weights(parts: Sequence[Tensor], labels: Tensor, groups: Numbers | None
 
 
 def _by_margins(parts: Sequence[Tensor], rows: Tensor, unlabelled: Tensor) -> Tensor:
-    """With one label a class, a part is good if each unlabelled clip is clearly nearer to one label than to the next."""
+    """With one label a class, a part is good if unlabelled clips are clearly nearer to one label than to the next."""
     if unlabelled.sum() < len(rows):
         return torch.full((len(parts),), 1 / len(parts))
     likeness = torch.stack([part[unlabelled] @ part[rows].T for part in parts])
