@@ -74,13 +74,15 @@ class Judge:
     def _untested(self, line: Tensor) -> Judgement:
         """With too little held out, each class is taken to sound for some multiple of the time that it is marked."""
         stated = (self._timeline.states >= SOMEWHERE).float().mean(0)
-        trust = self._timeline.examples.clamp(1, 30) ** 0.2  # more labels rank better, so the list may go deeper
-        counts = ((_UNTESTED_TIMES * stated).clamp(*_UNTESTED_SHARE) * trust * len(line)).long()
-        by_class = line.sort(0, descending=True).values.gather(0, counts[None])[0]
+        counts, ranked = (_UNTESTED_TIMES * stated).clamp(*_UNTESTED_SHARE) * len(line), line.sort(0, True).values
         # Where labels are most of the audio, that share would cut into them.
         of_labels = line.masked_fill(self._timeline.states < SOMEWHERE, torch.nan).nanmedian(0).values
-        by_class = by_class.fmin(of_labels - 1)
-        return Judgement(0.0, float(by_class.median()), 0.0, by_class)
+        # More labels rank better, so detections may go deeper. Guesses may not, since their errors grow.
+        strict, deeper = (
+            ranked.gather(0, (counts * times).long()[None])[0].fmin(of_labels - 1)
+            for times in (1, self._timeline.examples.clamp(1, 30) ** 0.2)
+        )
+        return Judgement(0.0, float(strict.median()), 0.0, deeper)
 
     def decision(self, thresholds: Tensor) -> Decision:
         reach = [min(frames, self._timeline.grid.frames // 4) for frames in self._lengths]
