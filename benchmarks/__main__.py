@@ -6,7 +6,7 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, commands, deployment, estimates, field, growth, signal, training
+from benchmarks import accuracy, commands, deployment, estimates, field, growth, page, signal, training
 from earmark.allocator import keep_freed_memory
 from earmark.hardware import describe_machine, pick_device
 
@@ -27,6 +27,7 @@ BENCHMARKS = {
     "unmarked": field.unmarked,
     "digits": field.digits_in_noise,
     "speed": field.speed,
+    "page": page.keys,
     "clips": accuracy.clips,
     "one-label": accuracy.one_label,
     "labelling": accuracy.labelling,

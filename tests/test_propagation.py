@@ -17,6 +17,7 @@ from earmark.embeddings.neighbours import nearest
 from earmark.learners.propagation.assessment import describe
 from earmark.learners.propagation.cross_validation import Points, cross_validate
 from earmark.learners.propagation.spreading import Propagation, Spreading, part_weights
+from earmark.model.fitted import Whitening
 from earmark.tasks.clip_scores import calibration_error, independent_size, wilson_interval
 
 
@@ -113,6 +114,20 @@ def test_copies_and_giveaways_are_named(corpus, encoder, tmp_path):
         write(path, np.tile(sound("pulses", random, 16000), 3), 16000)
     told = describe(earmark.train(data, settings=encoder).record.assessment)
     assert "copy.wav (high)" in told and "rate alone tells pulses" in told and "length alone tells pulses" in told
+
+
+def test_brief_calls_of_any_loudness_are_told_apart_by_pitch():
+    random, rows = np.random.default_rng(1), []
+    for khz in [45, 55] * 20:
+        samples, call = random.normal(0, 0.02, 48_000), tone(khz * 1000 * random.uniform(0.97, 1.03), 0.05, 192_000)
+        samples[random.integers(30_000) :][: len(call)] += random.uniform(0.2, 1) * call
+        rows.append((samples, 192_000, f"{khz} kHz"))
+    assert earmark.evaluate(earmark.train(rows[:20], settings={"encoder": ["peak"]}), rows[20:]).accuracy >= 0.95
+
+
+def test_a_steady_value_may_be_rounded():
+    sample = torch.cat([torch.randn(30, 2, generator=torch.Generator().manual_seed(0)), torch.full((30, 60), 0.9)], 1)
+    assert Whitening().fit(sample.half().float())(sample)[1].median() < 1
 
 
 def test_calls_far_above_hearing_are_told_apart(tmp_path):

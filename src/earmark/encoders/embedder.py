@@ -15,7 +15,7 @@ from earmark.encoders.external import External
 from earmark.encoders.image_resnet import ImageResNet
 from earmark.encoders.kinds import Encoder
 from earmark.encoders.library import Ast, Clap, Image, Wav2Vec2
-from earmark.encoders.measures import PitchNet, RhythmNet
+from earmark.encoders.measures import PeakNet, PitchNet, RhythmNet
 from earmark.encoders.whisper import Whisper
 from earmark.files import fingerprint
 from earmark.hardware import full_precision
@@ -27,6 +27,7 @@ _FAMILIES: dict[str, type[EncoderNet]] = {
     "clap": Clap,
     "rhythm": RhythmNet,
     "pitch": PitchNet,
+    "peak": PeakNet,
     "file": External,
     **dict.fromkeys(["wav2vec2", "hubert", "wavlm", "data2vec-audio"], Wav2Vec2),
 }

@@ -80,6 +80,10 @@ class Pitch(Encoder, name="pitch"):
     """The spectrum of the whole window, from 2 Hz to Nyquist."""
 
 
+class Peak(Encoder, name="peak"):
+    """The pitch of whatever stands out from the noise, however brief or faint."""
+
+
 class FromFile(Encoder, name="file"):
     """An ONNX or TFLite file that takes waveforms, such as BirdNET or Perch. A bare file name means this."""
 

@@ -65,3 +65,21 @@ class PitchNet(EncoderNet):
             low = power_spectrum(spans, 1024).mean(1)[:, :257] @ self.low_bands
             low = decibels(low / (1e5 * waveforms.square().mean(1, keepdim=True) + 1e-20) + 1e-5)
         return [[torch.cat([levels.amax(2), mean - mean.amax(1, keepdim=True), levels.std(2, correction=0), low], 1)]]
+
+
+class PeakNet(EncoderNet):
+    """The share of what stands out that lies below each mel band. It is the same for a faint call as for a loud one."""
+
+    rate, max_seconds = None, 60
+
+    def __init__(self, config: Config, rate: int) -> None:
+        super().__init__(config, rate)
+        self.levels = MelLevels(rate, 512, 256, 64)
+
+    def forward(self, waveforms: Tensor) -> Parts:
+        with full_precision(waveforms):
+            power = 10 ** (below_peak(self.levels(waveforms), 70) / 10)
+            excess = (power.amax(2) - power.mean(2)) ** 2 + 1e-12
+            below = (excess / excess.sum(1, keepdim=True)).cumsum(1)
+        # Noise must not move the two ends, since each value is later scaled by its own spread.
+        return [[below.clamp(0.125, 0.875)]]

@@ -37,7 +37,8 @@ class Whitening(Fitted):
 
     def fit(self, sample: Tensor) -> "Whitening":
         self.mean, deviation = sample.mean(0), sample.std(0, correction=0)
-        self.scale = 1 / (deviation + 1e-3 * deviation.mean() + 1e-6)
+        # A steady value must not be scaled until its rounding in the cache stands out.
+        self.scale = 1 / (deviation + 1e-3 * deviation.mean() + 4e-3 * self.mean.abs() + 1e-6)
         standardised = (sample - self.mean) * self.scale
         # A new clip lies further out than the few from which the mean and deviation were taken.
         allowance = ((len(sample) + 1) / max(len(sample) - 3, 0.01)) ** 0.5
