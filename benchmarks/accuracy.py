@@ -3,33 +3,22 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 import earmark
 from benchmarks.common import LABELS_PER_CLASS, splits, with_few_labels, with_labels_of
 from earmark.data.sounds import sounds_of
-from earmark.data.windowed import WindowedCorpus
-from earmark.learners.embedded import RawEmbeddings
+from earmark.inference.scoring import ClipScorer
 from earmark.tasks.clip_scores import calibration_error
 
 _STRANGERS = {"esc10": "fsdd", "fsdd": "urbansound8k-two-folds", "urbansound8k-two-folds": "fsdd"}
 
 
 def judged(model, test):
-    """Each test clip's correctness, confidence and familiarity: `predict`, but through the embedding cache."""
+    """Each test clip's correctness, confidence and familiarity."""
     sounds = sounds_of(test, model.rate)
-    windowed = WindowedCorpus(sounds, model.rate, model.window, model.hearing.padding, [False] * len(sounds))
-    embedder, projection = model.front_end
-    keys = [windowed.window_key(window) for window in range(len(windowed.owners))]
-    encoders = (embedder.only([at]) for at in range(len(embedder.configs)))
-    raw = [
-        RawEmbeddings(each, model.window, torch.device("cpu"), "auto").of(keys, windowed.waveforms) for each in encoders
-    ]
-    embeddings = windowed.pooled(projection(torch.cat(raw, 1))[..., 0])
-    probabilities, familiar = model.judged(embeddings)
-    confidence, guesses = probabilities.max(1)
-    right = [model.classes[guess] == sound.clip.label for guess, sound in zip(guesses, sounds, strict=True)]
-    return np.array([right, confidence, familiar], float)
+    verdicts = ClipScorer(model, "cpu", "auto").judge(sounds)
+    pairs = zip(verdicts, sounds, strict=True)
+    return np.array([(model.classes[v.guess] == s.clip.label, v.confidence, v.familiar) for v, s in pairs], float).T
 
 
 def clips(data, scratch):

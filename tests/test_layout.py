@@ -18,6 +18,7 @@ LAYERS = [
     {"embeddings"},
     {"attacks", "augmentations", "encoders"},
     {"networks"},
+    {"jobs"},
     {"data"},
     {"audio"},
     {"components", "figures", "hardware", "onnx_files", "records", "store", "tables"},

@@ -8,7 +8,7 @@ from helpers import read_rows
 
 import earmark
 from earmark.data.readers import read_labels
-from earmark.studies import executors
+from earmark.studies import study as studying
 
 STORED = Path(__file__).with_name("stored")
 
@@ -22,7 +22,7 @@ def release(tmp_path):
 def test_models_of_format_2_give_the_scores_they_gave(kind):
     rows, found = (
         read_rows(STORED / "0.3.0" / f"{kind}.csv"),
-        earmark.predict(STORED / "0.3.0" / kind, STORED / "0.1.0" / "clips"),
+        earmark.predict(STORED / "0.3.0" / kind, STORED / "0.1.0" / "clips", precision="float32"),
     )
     for row, each in zip(rows, found, strict=True):
         assert each.probabilities == pytest.approx({name: float(row[name]) for name in each.probabilities}, abs=2e-3)
@@ -40,7 +40,10 @@ def test_a_label_file_with_marks_rejections_and_windows():
 
 @pytest.mark.parametrize("kind", ["spectral", "frozen", "fine-tuned"])
 def test_models_give_the_answers_they_gave(release, kind):
-    rows, found = read_rows(release / f"{kind}.csv"), earmark.predict(release / kind, release / "clips")
+    rows, found = (
+        read_rows(release / f"{kind}.csv"),
+        earmark.predict(release / kind, release / "clips", precision="float32"),
+    )
     assert [each.label for each in found] == [row["label"] for row in rows]
     assert [each.confidence for each in found] == pytest.approx([float(row["confidence"]) for row in rows], abs=2e-4)
 
@@ -51,7 +54,7 @@ def test_label_files(release):
 
 def test_study_results_are_reported_without_training_again(release, monkeypatch):
     scores = (release / "study" / "scores.csv").read_text()
-    monkeypatch.setattr(executors, "execute", lambda run, *_: pytest.fail(f"{run} was repeated"))
+    monkeypatch.setattr(studying, "execute", lambda run, *_, **__: pytest.fail(f"{run} was repeated"))
     earmark.study(release / "study.toml", release / "clips", release / "study")
     assert (release / "study" / "scores.csv").read_text() == scores
     assert "deep-co-training" in (release / "study" / "report.html").read_text()

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from earmark.studies.study import plan_study as plan_study
     from earmark.studies.study import study as study
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 _HOMES = {
     "EarmarkError": "errors",
     "augment": "augmentations.gallery",

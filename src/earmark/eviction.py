@@ -1,6 +1,7 @@
 """`earmark cache`, and keeping the cache within its limit. Whatever is evicted is made again when it is next needed."""
 
 import contextlib
+import math
 import os
 import re
 import time
@@ -10,11 +11,13 @@ from pathlib import Path
 from earmark.errors import EarmarkError
 from earmark.files import cache_folder
 
-_KINDS = ("embeddings", "facts", "arrays", "audio")
+_KINDS = ("embeddings", "results", "facts", "arrays", "audio")
+_KEPT_LONGEST = ("results", "facts")  # they are small, and a long job would push them out with its embeddings
 _DEFAULT_GB = 10
 _IN_USE_SECONDS = {"arrays": 24 * 3600}  # sound that came from Python has no other file, so a running job needs it
 _DRAFT_SECONDS = 3600
 _OWN_NAME = re.compile(r"\.?[0-9a-f]{24,32}\.(safetensors|audio|draft|f32|sqlite|onnx)$")
+_unchecked = math.inf
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,20 @@ def cache(*, clear: bool = False) -> CacheUse:
     return CacheUse(cache_folder(), _limit(), {kind: size for kind, size in sizes.items() if size})
 
 
+def make_room(written: int) -> None:
+    """Looking through a full cache takes a moment, so a process does it at first, and then for each hundredth."""
+    global _unchecked
+    _unchecked += written
+    if _unchecked >= _limit() / 100:
+        _unchecked = 0
+        trim()
+
+
 def trim(limit: int | None = None) -> None:
     """Delete what has gone unused for longest, until the rest fits."""
     entries = [(stat.st_mtime, stat.st_size, kind, path) for kind in _KINDS for path, stat in _entries(kind)]
     excess = sum(size for _, size, _, _ in entries) - (_limit() if limit is None else limit)
-    for used, size, kind, path in sorted(entries):
+    for used, size, kind, path in sorted(entries, key=lambda entry: (entry[2] in _KEPT_LONGEST, entry[0])):
         needed_for = _DRAFT_SECONDS if path.suffix == ".draft" else _IN_USE_SECONDS.get(kind, 0)
         if excess > 0 and time.time() - used >= needed_for:
             with contextlib.suppress(OSError):  # another run took it first, or Windows holds it open

@@ -38,11 +38,20 @@ def _gpu_works() -> bool:
         return False
 
 
-def uses_bfloat16(device: torch.device, precision: str) -> bool:
-    """`auto` takes bfloat16 only where there are instructions for it: emulated, it is slower than float32."""
+def check_precision(precision: str) -> str:
     if precision not in get_args(Precision):
         raise unknown("precision", precision, get_args(Precision))
-    if precision != "auto":
+    return precision
+
+
+def processor(name: str | torch.device) -> str:
+    device = pick_device(name)
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else torch.backends.cpu.get_cpu_capability()
+
+
+def uses_bfloat16(device: torch.device, precision: str) -> bool:
+    """`auto` takes bfloat16 only where there are instructions for it: emulated, it is slower than float32."""
+    if check_precision(precision) != "auto":
         return precision == "bfloat16"
     if device.type == "mps":
         return False
@@ -61,9 +70,8 @@ def full_precision(x: torch.Tensor) -> torch.autocast:
 
 
 def describe_machine(device: torch.device) -> str:
-    name = torch.cuda.get_device_name(device) if device.type == "cuda" else torch.backends.cpu.get_cpu_capability()
     precision = "with" if uses_bfloat16(device, "auto") else "without"
     return (
-        f"{platform.system()} {platform.machine()}, {device.type} ({name}) {precision} bfloat16, "
+        f"{platform.system()} {platform.machine()}, {device.type} ({processor(device)}) {precision} bfloat16, "
         f"threads: {torch.get_num_threads()}; Python {platform.python_version()}, torch {torch.__version__}"
     )

@@ -100,8 +100,9 @@ def _container(path: Path) -> "av.container.InputContainer":
 def _sought(path: Path, track: "av.AudioStream", first: int) -> tuple[Iterator["av.AudioFrame"], int]:
     """Frames from a little before sample `first`, so that the decoder has settled, and the sample they begin at."""
     assert track.time_base
-    origin, samples_a_tick = track.start_time or 0, track.time_base * track.rate
-    track.container.seek(origin + int((first - track.rate // 2) / samples_a_tick), stream=track)  # type: ignore[attr-defined]
+    rate = track.codec_context.sample_rate
+    origin, samples_a_tick = track.start_time or 0, track.time_base * rate
+    track.container.seek(origin + int((first - rate // 2) / samples_a_tick), stream=track)  # type: ignore[attr-defined]
     frames = _frames(path, track)
     for frame in frames:
         if frame.pts is not None and (at := round((frame.pts - origin) * samples_a_tick)) <= first:

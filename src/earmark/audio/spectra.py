@@ -16,8 +16,16 @@ def peak_normalised(waveforms: Tensor) -> Tensor:
     return waveforms / waveforms.abs().amax(-1, keepdim=True).clamp_min(1e-20)
 
 
+def has_sound(waveforms: Tensor) -> Tensor:
+    return waveforms.amax(-1) > waveforms.amin(-1)
+
+
 def decibels(power: Tensor) -> Tensor:
     return power.clamp_min(1e-10).log() * (10 / math.log(10))
+
+
+def as_power(levels: Tensor) -> Tensor:
+    return (levels * (math.log(10) / 10)).exp()
 
 
 def below_peak(levels: Tensor, range_db: float) -> Tensor:

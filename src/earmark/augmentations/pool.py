@@ -17,10 +17,6 @@ class Pool(Settings):
     pick: Literal["one", "all"] = setting("one", "each clip gets one transform at random, or all in turn")
     probability: float = setting(1.0, "the chance that a transform picked for a clip is applied", ge=0, le=1)
 
-    @property
-    def needs_waveforms(self) -> bool:
-        return any(transform.domain == "waveform" for transform in self.transforms)
-
     def view(
         self,
         features: Tensor,

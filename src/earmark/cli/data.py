@@ -99,10 +99,14 @@ def search(
     number: Annotated[int, Option("--count", help="How many places to find.")] = 50,
     settings: o.Set = None,
     device: o.Device = "auto",
+    jobs: o.Jobs = 1,
+    ray: o.Ray = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Find sounds like an example, with no model: path,start,end,score."""
-    found = earmark.search(data, like, number, out, settings=o.parsed(settings), device=device, overwrite=overwrite)
+    found = earmark.search(
+        data, like, number, out, settings=o.parsed(settings), device=device, jobs=jobs, ray=ray, overwrite=overwrite
+    )
     print(f"Wrote {count(len(found), 'place')} to {out}.")
 
 

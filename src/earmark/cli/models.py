@@ -9,7 +9,6 @@ from typer import Argument, Option
 import earmark
 from earmark.cli import options as o
 from earmark.cli.console import print_json
-from earmark.progress import count, log
 
 
 def demo(
@@ -67,7 +66,9 @@ def predict(
     scores: Annotated[bool, Option("--scores", help="Add a column for each class.")] = False,
     threshold: o.Threshold = 0.5,
     device: o.Device = "auto",
-    precision: o.Precision = "float32",
+    precision: o.Precision = "auto",
+    jobs: o.Jobs = 1,
+    ray: o.Ray = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Give each clip a label: path,label,confidence."""
@@ -80,6 +81,8 @@ def predict(
         scores=scores,
         device=device,
         precision=precision,
+        jobs=jobs,
+        ray=ray,
         overwrite=overwrite,
     )
 
@@ -93,7 +96,7 @@ def evaluate(
     settings: Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the attack.")] = None,
     threshold: o.Thresholds = None,
     device: o.Device = "auto",
-    precision: o.Precision = "float32",
+    precision: o.Precision = "auto",
     overwrite: o.Overwrite = False,
 ) -> None:
     """Score a model on labelled clips or marked recordings."""
@@ -128,10 +131,12 @@ def detect(
     background: Annotated[list[str] | None, Option(help="A class that is no event; may be repeated.")] = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
+    jobs: o.Jobs = 1,
+    ray: o.Ray = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Find events in long recordings: path,start,end,label,confidence."""
-    events = earmark.detect(
+    earmark.detect(
         model,
         audio,
         out or sys.stdout,
@@ -143,9 +148,11 @@ def detect(
         format=format,
         device=device,
         precision=precision,
+        jobs=jobs,
+        ray=ray,
+        collect=False,
         overwrite=overwrite,
     )
-    log.info("Wrote %s to %s.", count(len(events), "event"), out or "standard output")
 
 
 def distil(

@@ -19,7 +19,9 @@ Recipe = Annotated[str | None, Option(help="default, scratch, cheifa2022, jain20
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a setting; may be repeated.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result on one machine.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
-Precision = Annotated[str, Option(help="float32, bfloat16, or auto: bfloat16 where the hardware has it.")]
+Precision = Annotated[str, Option(help="float32, bfloat16, or auto: the fastest that the hardware has.")]
+Jobs = Annotated[int, Option(help="Processes that share the work on each device.")]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Share the work over this Ray cluster.")]
 Threshold = Annotated[float, Option(help="The confidence below which the model is unsure.")]
 Thresholds = Annotated[
     list[str] | None,

@@ -18,8 +18,8 @@ def study(
     out: Annotated[Path, Option(help="The folder for results; a killed study resumes from it.")],
     dry_run: Annotated[bool, Option("--dry-run", help="List the runs and estimate the time.")] = False,
     device: o.Device = "auto",
-    jobs: Annotated[int, Option(help="Runs at a time on each device.")] = 1,
-    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster.")] = None,
+    jobs: o.Jobs = 1,
+    ray: o.Ray = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Run a grid over folds and seeds: scores.csv, predictions.csv, report.html."""

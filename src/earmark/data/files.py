@@ -12,7 +12,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from earmark.audio.decode import Samples, convert, open_audio
+from earmark.audio.decode import Samples, Source, convert, open_audio
 from earmark.data.clips import Corpus
 from earmark.errors import AudioError, EarmarkError
 from earmark.files import file_digest, fingerprint
@@ -47,8 +47,9 @@ class AudioFile:
 
     def chunk(self, number: int, rate: int, channel: int) -> Samples:
         """Samples `number` x CHUNK onwards, at `rate`. The latest chunks are held in memory."""
-        held = _HELD.get((self.digest, rate, channel, number))
-        return self._decoded(number, rate, channel) if held is None else held
+        with _DECODING[hash((self.digest, number * self.seeks)) % len(_DECODING)]:  # so that only one thread decodes it
+            held = _HELD.get((self.digest, rate, channel, number))
+            return self._decoded(number, rate, channel) if held is None else held
 
     def _decoded(self, number: int, rate: int, channel: int) -> Samples:
         """A file that cannot seek is decoded from its start, so many chunks are taken from each pass."""
@@ -92,31 +93,39 @@ class _Recent:
             self._arrays, self._bytes = OrderedDict(), 0
 
 
-_HELD = _Recent()
+_HELD, _DECODING = _Recent(), [threading.Lock() for _ in range(64)]
 forget_samples = _HELD.clear
+
+
+class Facts(Store):
+    """What has been learnt of files, for as long as they do not change."""
+
+    def __init__(self) -> None:
+        super().__init__("facts", "files-1")
+
+    def known(self, path: Path) -> AudioFile | None:
+        for facts in self.get([stamp(path)]).values():
+            rate, channels, samples, seeks = facts[3:].tolist()
+            return AudioFile(path, facts[:3].tobytes().decode(), rate, channels, samples, bool(seeks))
+        return None
+
+    def counting(self, path: Path, digest: str, source: Source, learnt: list[AudioFile]) -> Iterator[Samples]:
+        """The source's blocks. Once they are all read, the file's facts are kept, and added to `learnt`."""
+        before, samples = stamp(path), 0
+        for block in source.blocks:
+            samples += len(block)
+            yield block
+        seeks = abs(source.claimed_seconds - samples / source.rate) < 0.1 and source.codec.startswith(_EXACT_SEEKING)
+        learnt.append(AudioFile(path, digest, source.rate, source.channels, samples, seeks))
+        if before and samples:
+            facts = [*np.frombuffer(digest.encode(), np.int64), source.rate, source.channels, samples, seeks]
+            self.put(before, np.array(facts, np.int64))
 
 
 def audio_files(corpus: Corpus) -> dict[Path, AudioFile]:
     """Every usable file of a corpus. Bad ones are named and left out, of the result and of `corpus`."""
-    paths = list(dict.fromkeys(clip.path for clip in corpus.clips))
-    with Store("facts", "files-1") as store:
-        stamps = {path: stamp(path) for path in paths}
-        known = store.get(filter(None, stamps.values()))
-
-        def examined(path: Path) -> AudioFile:
-            if (facts := known.get(stamps[path])) is None:
-                return _examined(path)
-            digest, (rate, channels, samples, seeks) = facts[:3].tobytes().decode(), facts[3:].tolist()
-            return AudioFile(path, digest, rate, channels, samples, bool(seeks))
-
-        files = {}
-        for path, file in each_file(corpus, examined, "Reading"):
-            files[path] = file
-            if stamps[path] and stamps[path] not in known:
-                digest = np.frombuffer(file.digest.encode(), np.int64)
-                store.put(
-                    stamps[path], np.array([*digest, file.rate, file.channels, file.samples, file.seeks], np.int64)
-                )
+    with Facts() as facts:
+        files = dict(each_file(corpus, lambda path: facts.known(path) or _examined(path, facts), "Reading"))
     require_some(files, corpus)
     return files
 
@@ -131,16 +140,15 @@ def stamp(path: Path) -> str:
     return fingerprint(path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) if is_settled else ""
 
 
-def _examined(path: Path) -> AudioFile:
+def _examined(path: Path, facts: Facts) -> AudioFile:
     with open_audio(path) as source:
-        digest, first, samples = file_digest(path), [], 0
-        for block in convert(path, source.blocks, source.rate, source.rate):
+        digest, first, samples, learnt = file_digest(path), [], 0, list[AudioFile]()
+        for block in convert(path, facts.counting(path, digest, source, learnt), source.rate, source.rate):
             samples += len(block)
             first += [block] if samples <= CHUNK else []
     if samples <= CHUNK:
         _HELD.put((digest, source.rate, 0, 0), np.concatenate(first))
-    seeks = abs(source.claimed_seconds - samples / source.rate) < 0.1 and source.codec.startswith(_EXACT_SEEKING)
-    return AudioFile(path, digest, source.rate, source.channels, samples, seeks)
+    return learnt[0]
 
 
 def each_file(corpus: Corpus, job: Callable[[Path], T], what: str) -> Iterator[tuple[Path, T]]:

@@ -12,6 +12,16 @@ from earmark.data.files import CHUNK, AudioFile, audio_files, require_some
 from earmark.errors import AudioError
 
 
+def recording_key(digest: str, channel: int = 0) -> str:
+    """Equal for the same channel of the same bytes."""
+    return f"{digest}-{channel}"
+
+
+def window_key(recording: str, first: int, length: int) -> str:
+    """Blank for sound that is of no known recording."""
+    return recording and f"{recording}:{first}+{length}"
+
+
 @dataclass(frozen=True, slots=True)
 class Sound:
     """A clip's `length` samples at `rate`, from `offset` in its file."""
@@ -37,8 +47,10 @@ class Sound:
 
     @property
     def recording(self) -> str:
-        """Equal for the same channel of the same bytes."""
-        return f"{self.digest}-{self.clip.channel}"
+        return recording_key(self.digest, self.clip.channel)
+
+    def window_key(self, start: int, window: int) -> str:
+        return window_key(self.recording, self.offset + start, min(self.length - start, window))
 
     def read(self, start: int = 0, length: int | None = None) -> Samples:
         first = self.offset + start

@@ -64,5 +64,4 @@ class WindowedCorpus:
         return torch.from_numpy(np.stack([filled(self.samples(at), self.window, self.padding) for at in windows]))
 
     def window_key(self, window: int) -> str:
-        sound, start = self.sounds[self.owners[window]], self.starts[window]
-        return f"{sound.recording}:{sound.offset + start}+{min(sound.length - start, self.window)}"
+        return self.sounds[self.owners[window]].window_key(self.starts[window], self.window)

@@ -1,1 +1,1 @@
-"""The store of embeddings, and nearest neighbours."""
+"""Encoders' outputs in the store, and nearest neighbours."""

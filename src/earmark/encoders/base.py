@@ -60,14 +60,23 @@ class Photograph(nn.Module):
             self.levels = MelLevels(rate, rate * 64 // 1000, rate // 100, 128, slaney=True)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        return as_photograph(below_peak(self.levels(waveforms)[..., :-1], 70) / 17.5 + 2)
+        return from_the_peak(self.levels(waveforms)[..., :-1])
+
+
+def from_the_peak(levels: Tensor) -> Tensor:
+    return as_photograph(below_peak(levels, 70) / 17.5 + 2)
+
+
+def from_the_floor(above: Tensor) -> Tensor:
+    return as_photograph(above.clamp(0, 60) / 12 - 1.5)
 
 
 def as_photograph(levels: Tensor) -> Tensor:
-    return levels.flip(1)[..., None].repeat(1, 1, 1, 3).permute(0, 3, 1, 2)
+    return levels.flip(1)[:, None].expand(-1, 3, -1, -1)
 
 
 def columns(maps: Tensor) -> Tensor:
     """Feature maps as frames, keeping the upper and the lower pitches apart."""
     cells, rows = maps.permute(0, 2, 3, 1), maps.shape[2]
-    return torch.cat([cells[:, : (rows + 1) // 2].mean(1), cells[:, rows // 2 :].mean(1)], 2)
+    halves = cells[:, : (rows + 1) // 2], cells[:, rows // 2 :]
+    return torch.cat([half.float().mean(1) for half in halves], 2)

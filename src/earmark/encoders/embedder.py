@@ -1,7 +1,6 @@
 """One embedding for each waveform, from the layers of one or more encoders."""
 
 import copy
-import hashlib
 from collections.abc import Sequence
 from typing import Self
 
@@ -17,7 +16,6 @@ from earmark.encoders.kinds import Encoder
 from earmark.encoders.library import Ast, Clap, Image, Wav2Vec2
 from earmark.encoders.measures import PeakNet, PitchNet, RhythmNet
 from earmark.encoders.whisper import Whisper
-from earmark.files import fingerprint
 from earmark.hardware import full_precision
 
 _FAMILIES: dict[str, type[EncoderNet]] = {
@@ -31,7 +29,6 @@ _FAMILIES: dict[str, type[EncoderNet]] = {
     "file": External,
     **dict.fromkeys(["wav2vec2", "hubert", "wavlm", "data2vec-audio"], Wav2Vec2),
 }
-_VERSION = 2  # raise it whenever an output changes
 _STEPS_IN_A_STRETCH = 8
 _QUIET_DB, _QUIET_SOFTNESS_DB = 35, 4
 
@@ -72,13 +69,6 @@ class Embedder(nn.Module):
         for name in ("configs", "weights", "_most_samples"):
             setattr(fewer, name, [getattr(self, name)[at] for at in kept])
         return fewer
-
-    def fingerprint(self) -> str:
-        """Changes with anything that changes its output."""
-        weights = hashlib.sha256()
-        for value in self.state_dict().values():
-            weights.update(value.cpu().contiguous().numpy().data)
-        return fingerprint(_VERSION, self.configs, self.rate, weights.hexdigest())
 
     def parts(self, waveforms: Tensor) -> list[Tensor]:
         """One float32 (clips, values) for each part of each encoder."""

@@ -1,7 +1,8 @@
 """Encoders that are ONNX or TFLite files. The model keeps the file's bytes among its weights."""
 
+import threading
+import weakref
 from collections.abc import Callable
-from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from earmark.onnx_files import onnx_session
 
 SUFFIXES = (".onnx", ".tflite")
 _RATES = {144_000: 48_000, 160_000: 32_000}  # by the window: BirdNET's 3 s, and Perch's 5 s
+_RUNNERS = threading.local()
 
 
 class External(EncoderNet):
@@ -41,8 +43,14 @@ class External(EncoderNet):
         outputs = np.stack([self._run(window[None]) for window in windows.detach().float().cpu().numpy()])
         return [[torch.from_numpy(outputs).to(waveforms).view(len(waveforms), -1, outputs.shape[-1])]]
 
-    @cached_property
-    def _run(self) -> Callable[[Samples], Samples]:
+    def _run(self, window: Samples) -> Samples:
+        """A TFLite interpreter serves one thread at a time, so each has its own."""
+        own = _RUNNERS.__dict__.setdefault("by_net", weakref.WeakKeyDictionary())
+        if self not in own:
+            own[self] = self._runner()
+        return own[self](window)
+
+    def _runner(self) -> Callable[[Samples], Samples]:
         content, output = self.content.cpu().numpy().tobytes(), self.config["output"]
         if self.config["kind"] == ".onnx":
             session = onnx_session(content)

@@ -1,5 +1,8 @@
 """The middle of an ImageNet ResNet, looking at the log-mel. Its last stage knows too much about photographs."""
 
+from collections.abc import Callable
+
+import torch
 from torch import Tensor, nn
 
 from earmark.encoders.base import Config, EncoderNet, Parts, Photograph, columns
@@ -25,7 +28,7 @@ class ImageResNet(EncoderNet):
         self.picture = Photograph(config, rate)
         self.stem = stem(3, config["embedding_size"], 7, 2)
         widths, depths = config["hidden_sizes"][:_STAGES], config["depths"][:_STAGES]
-        bottleneck = config["layer_type"] == "bottleneck"
+        self.is_bottleneck = bottleneck = config["layer_type"] == "bottleneck"
         self.stages = nn.ModuleList(stages(config["embedding_size"], widths, depths, bottleneck=bottleneck))
 
     def load_pretrained(self, source: str) -> None:
@@ -37,11 +40,11 @@ class ImageResNet(EncoderNet):
         self.load_state_dict({name: weights[name] for name in self.state_dict()})
 
     def forward(self, waveforms: Tensor) -> Parts:
-        return [[columns(middle) for middle in self.maps(self.picture(waveforms))[-2:]]]
+        return [self.pooled(self.picture(waveforms), columns, first=1)]
 
-    def maps(self, pictures: Tensor) -> list[Tensor]:
-        """Each stage's output, with 4, 8 and 16 pixels to a cell."""
-        maps = [self.stem(pictures)]
+    def pooled(self, pictures: Tensor, pool: Callable[[Tensor], Tensor], first: int = 0) -> list[Tensor]:
+        """Means or peaks of each stage's output from number `first`. They have 4, 8 and 16 pixels to a cell."""
+        maps = [self.stem(pictures.contiguous(memory_format=torch.channels_last))]
         for stage in self.stages:
             maps.append(stage(maps[-1]))
-        return maps[1:]
+        return [pool(each) for each in maps[first + 1 :]]

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from earmark.audio.spectra import MelLevels, below_peak, decibels, power_spectrum
+from earmark.audio.spectra import MelLevels, as_power, below_peak, decibels, power_spectrum
 from earmark.encoders.base import Config, EncoderNet, Parts
 from earmark.hardware import full_precision
 
@@ -44,22 +44,30 @@ class RhythmNet(EncoderNet):
         return [[levels.flatten(1)]]
 
 
-class PitchNet(EncoderNet):
-    """The spectrum of the whole window, from 2 Hz up, and the peak of each mel band."""
-
+class _OfMelBands(EncoderNet):
     rate, max_seconds = None, 60
 
     def __init__(self, config: Config, rate: int) -> None:
         super().__init__(config, rate)
-        self.levels = MelLevels(rate, 512, 256, 64)
+        self.mel = MelLevels(rate, 512, 256, 64)
+
+    def levels(self, waveforms: Tensor) -> Tensor:
+        return below_peak(self.mel(waveforms), 70)
+
+
+class PitchNet(_OfMelBands):
+    """The spectrum of the whole window, from 2 Hz up, and the peak of each mel band."""
+
+    def __init__(self, config: Config, rate: int) -> None:
+        super().__init__(config, rate)
         self.thinning = max(rate // 1000, 1)
         self.low_taper = nn.Buffer(torch.hann_window(1024), persistent=False)
         self.low_bands = nn.Buffer(_log_triangles(257, _LOWEST_HZ, 48), persistent=False)
 
     def forward(self, waveforms: Tensor) -> Parts:
         with full_precision(waveforms):
-            levels = below_peak(self.levels(waveforms), 70)
-            mean = decibels((levels * 0.2302585).exp().mean(2))
+            levels = self.levels(waveforms)
+            mean = decibels(as_power(levels).mean(2))
             slow = F.avg_pool1d(F.pad(waveforms, (0, self.thinning))[:, None], self.thinning)[:, 0]
             spans = F.pad(slow, (512, 512)).unfold(1, 1024, 256) * self.low_taper
             low = power_spectrum(spans, 1024).mean(1)[:, :257] @ self.low_bands
@@ -67,18 +75,12 @@ class PitchNet(EncoderNet):
         return [[torch.cat([levels.amax(2), mean - mean.amax(1, keepdim=True), levels.std(2, correction=0), low], 1)]]
 
 
-class PeakNet(EncoderNet):
+class PeakNet(_OfMelBands):
     """The share of what stands out that lies below each mel band. It is the same for a faint call as for a loud one."""
-
-    rate, max_seconds = None, 60
-
-    def __init__(self, config: Config, rate: int) -> None:
-        super().__init__(config, rate)
-        self.levels = MelLevels(rate, 512, 256, 64)
 
     def forward(self, waveforms: Tensor) -> Parts:
         with full_precision(waveforms):
-            power = 10 ** (below_peak(self.levels(waveforms), 70) / 10)
+            power = as_power(self.levels(waveforms))
             excess = (power.amax(2) - power.mean(2)) ** 2 + 1e-12
             below = (excess / excess.sum(1, keepdim=True)).cumsum(1)
         # Noise must not move the two ends, since each value is later scaled by its own spread.

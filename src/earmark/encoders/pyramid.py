@@ -1,4 +1,8 @@
-"""Frames at four hops from one log-mel: its own fine detail, and the three stages of an ImageNet ResNet."""
+"""Frames at four hops from one log-mel: its own coarse bands, and the three stages of an ImageNet ResNet.
+
+They come out as a sketch: few values, of which the whole numbers are enough. A sketch depends on no recordings or
+labels but its own, so it is stored once for searching, for training and for every detector.
+"""
 
 from collections.abc import Sequence
 
@@ -6,14 +10,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from earmark.audio.spectra import FLOOR_DB, decibels
-from earmark.encoders.base import Config, as_photograph
+from earmark.audio.spectra import FLOOR_DB, as_power, decibels
+from earmark.encoders.base import Config, from_the_floor
+from earmark.encoders.embedder import Embedder
 from earmark.encoders.image_resnet import ImageResNet
 from earmark.encoders.kinds import RESNET, Encoder, Pretrained
 from earmark.hardware import full_precision
+from earmark.networks.fitted import Reduction
 
+STAGES = 3
 _ZONES = 4  # ranges of pitch that are kept apart
-_NEARBY = 17
+_OTHERS_SECONDS = 3
 
 
 class Pyramid(nn.Module):
@@ -22,12 +29,16 @@ class Pyramid(nn.Module):
     def __init__(self, config: Config) -> None:
         super().__init__()
         self.config, self.resnet = config, ImageResNet(config, 16_000)
+        self.axes = nn.ModuleList(Reduction() for _ in range(STAGES))
+
+    def stages(self, above: Tensor) -> list[Tensor]:
+        return self.resnet.pooled(from_the_floor(above), _zones)
 
     def forward(self, levels: Tensor) -> list[Tensor]:
         above = levels - FLOOR_DB
-        stages = self.resnet.maps(as_photograph(above.clamp(0, 60) / 12 - 1.5))
-        zones = [F.max_pool2d(maps, (maps.shape[2] // _ZONES, 1)).permute(0, 3, 2, 1).flatten(2) for maps in stages]
-        return [_detail(above), *zones]
+        with full_precision(above):
+            coarse = decibels(F.avg_pool2d(as_power(above.clamp(-10, 70))[:, None], (4, 2))[:, 0]).clamp_min(0)
+        return [coarse.mT, *(reduce(stage) for reduce, stage in zip(self.axes, self.stages(above), strict=True))]
 
 
 def pretrained_pyramid(encoders: Sequence[Encoder]) -> tuple[Pyramid, list[Encoder]]:
@@ -37,12 +48,15 @@ def pretrained_pyramid(encoders: Sequence[Encoder]) -> tuple[Pyramid, list[Encod
     return pyramid.eval(), [each for each in encoders if each is not resnet]
 
 
-def _detail(above: Tensor) -> Tensor:
-    """Where a sound starts and stops: coarse bands' levels, against the peak and the mean of the moments nearby."""
-    with full_precision(above):
-        power = (above.clamp(-10, 70) * 0.2302585).exp()
-        levels = decibels(F.avg_pool2d(power[:, None], (4, 2))[:, 0]).clamp_min(0)
-        peak = F.max_pool1d(levels, _NEARBY, 1, _NEARBY // 2)
-        rise = (levels - F.avg_pool1d(levels, _NEARBY, 1, _NEARBY // 2, count_include_pad=False)).relu()
-        around = F.pad(rise, (1, 1), "replicate")
-        return torch.cat([levels, (levels - peak).clamp_min(-15), rise, around[..., :-2], around[..., 2:]], 1).mT
+def in_stretches(others: Embedder, waveforms: Tensor) -> Tensor:
+    """Further encoders hear the waveform itself, a few seconds at a time: (clips, stretches, values)."""
+    size = min(round(_OTHERS_SECONDS * others.rate), waveforms.shape[1])
+    count = -(-waveforms.shape[1] // size)
+    starts = [(waveforms.shape[1] - size) * at // max(count - 1, 1) for at in range(count)]
+    return torch.stack([others(waveforms[:, start : start + size]) for start in starts], 1)
+
+
+def _zones(maps: Tensor) -> Tensor:
+    rows = maps.shape[2] // _ZONES
+    cells = maps.permute(0, 2, 3, 1)[:, : maps.shape[2] // rows * rows]
+    return cells.unflatten(1, (-1, rows)).amax(2).transpose(1, 2).flatten(2)

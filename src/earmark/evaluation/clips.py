@@ -48,7 +48,7 @@ def evaluate_clips(model: Classifier, corpus: Corpus, attack: Attack | None, dev
     name_strangers(model, truth)
     under_attack = None
     if attack:
-        guesses = [model.classes[guess] for guess in guesses_under_attack(scorer, sounds, attack)]
+        guesses = [model.classes[guess] for guess in guesses_under_attack(model, sounds, attack, scorer.device)]
         under_attack = attack.spec() | {"accuracy": float(np.equal(truth, guesses).mean())}
     return Evaluation(
         **vars(scores(truth, predicted, model.classes)),

@@ -12,7 +12,9 @@ from earmark.data.clips import Clip, Corpus
 from earmark.data.sounds import sounds_of
 from earmark.evaluation.clips import ByClass
 from earmark.evaluation.leaks import name_strangers, seen_in_training
+from earmark.inference.scoring import Scorer
 from earmark.inference.searching import Searcher
+from earmark.inference.sources import Stream
 from earmark.progress import count, log, track
 from earmark.tasks.event_scores import Searched, detection_scores, raise_peaks
 from earmark.tasks.events import Span
@@ -32,14 +34,14 @@ class DetectionEvaluation(ByClass):
     said: dict[Clip, list[Span]] = field(repr=False)
 
 
-def evaluate_detection(searcher: Searcher, corpus: Corpus) -> DetectionEvaluation:
+def evaluate_detection(searcher: Searcher, scorer: Scorer, corpus: Corpus) -> DetectionEvaluation:
     """Every recording with marks is taken to be fully marked."""
     model, recordings = searcher.model, recordings_of(corpus.clips)
     timed = {r.clip: r for r in recordings if r.marks or not any(each.present for each in r.annotations)}
     if len(timed) < len(recordings):
         log.warning("Left out %s whose labels have no times.", count(len(recordings) - len(timed), "recording"))
     sounds, searched = sounds_of(corpus.having(timed), model.rate), {}
-    searches = track(searcher.each(sound.blocks() for sound in sounds), "Scoring", len(sounds))
+    searches = track(searcher.each(scorer, map(Stream.of, sounds)), "Scoring", len(sounds))
     for sound, search in zip(sounds, searches, strict=True):
         peaks: Samples = np.zeros((math.ceil(sound.seconds), len(model.classes)), np.float32)
         search.on_scores = partial(raise_peaks, peaks)

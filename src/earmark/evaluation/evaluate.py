@@ -13,6 +13,7 @@ from earmark.evaluation.detection import DetectionEvaluation, evaluate_detection
 from earmark.evaluation.label_sets import LabelSetEvaluation, evaluate_label_sets
 from earmark.files import PathLike
 from earmark.inference.runner import SURE, opened
+from earmark.inference.scoring import scorer_of
 from earmark.inference.searching import Searcher, Thresholds
 from earmark.model.base import Model
 from earmark.model.classifier import Classifier
@@ -30,7 +31,7 @@ def evaluate(
     attack: str | Mapping[str, Any] | Attack | None = None,
     picture: PathLike | None = None,
     device: str = "auto",
-    precision: str = "float32",
+    precision: str = "auto",
     overwrite: bool = False,
 ) -> AnyEvaluation:
     """Score a model on the labels of DATA: as a classifier on clips, and as a detector on marked recordings.
@@ -73,11 +74,11 @@ def evaluate_on(
     threshold: Thresholds = SURE,
     attack: Attack | None = None,
     device: str,
-    precision: str = "float32",
+    precision: str,
 ) -> AnyEvaluation:
     kind = scored_as(model, corpus)
     if kind == "one-label":
         assert isinstance(model, Classifier)
         return evaluate_clips(model, corpus, attack, device, precision)
-    searcher = Searcher(model, threshold, device=device, precision=precision)
-    return (evaluate_detection if kind == "events" else evaluate_label_sets)(searcher, corpus)
+    searcher, scorer = Searcher(model, threshold), scorer_of(model, device, precision)
+    return (evaluate_detection if kind == "events" else evaluate_label_sets)(searcher, scorer, corpus)

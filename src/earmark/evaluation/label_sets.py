@@ -8,7 +8,9 @@ from earmark.data.clips import BACKGROUND, Clip, Corpus, classes_of, is_backgrou
 from earmark.data.sounds import sounds_of
 from earmark.evaluation.clips import ByClass
 from earmark.evaluation.leaks import name_strangers, seen_in_training
+from earmark.inference.scoring import Scorer
 from earmark.inference.searching import Searcher
+from earmark.inference.sources import Stream
 from earmark.progress import track
 from earmark.tasks.clip_scores import label_set_scores
 
@@ -29,10 +31,10 @@ class LabelSetEvaluation(ByClass):
     said: dict[Clip, tuple[str, float]] = field(repr=False)
 
 
-def evaluate_label_sets(searcher: Searcher, corpus: Corpus) -> LabelSetEvaluation:
+def evaluate_label_sets(searcher: Searcher, scorer: Scorer, corpus: Corpus) -> LabelSetEvaluation:
     model = searcher.model
     sounds, said = sounds_of(corpus, model.rate), {}
-    searches = track(searcher.each(sound.blocks() for sound in sounds), "Scoring", len(sounds))
+    searches = track(searcher.each(scorer, map(Stream.of, sounds)), "Scoring", len(sounds))
     for sound, search in zip(sounds, searches, strict=True):
         events = list(search.events)
         label = tidy_label(*(event.label for event in events)) or BACKGROUND

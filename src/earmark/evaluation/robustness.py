@@ -12,19 +12,21 @@ from earmark.attacks.base import OWN_GUESS
 from earmark.audio.spectra import by_loudness, loudness
 from earmark.data.sounds import Sound
 from earmark.data.windowed import WindowedCorpus
-from earmark.hardware import autocast, full_precision
-from earmark.inference.scoring import ClipScorer
+from earmark.hardware import full_precision
 from earmark.model.classifier import Classifier
 from earmark.networks import Net
+from earmark.networks.base import for_prediction
 from earmark.progress import track
 
 _SAMPLE = 64
 _FRAME_SECONDS = 0.032
 
 
-def guesses_under_attack(scorer: ClipScorer, sounds: Sequence[Sound], attack: Attack) -> list[int]:
+def guesses_under_attack(
+    original: Classifier, sounds: Sequence[Sound], attack: Attack, device: torch.device
+) -> list[int]:
     """Each window is attacked with its clip's true label, and the windows are pooled as in prediction."""
-    model, device = scorer.model, scorer.device
+    model = for_prediction(original, device)
     windowed = WindowedCorpus(list(sounds), model.rate, model.window, model.hearing.padding, [False] * len(sounds))
     numbers = {name: number for number, name in enumerate(model.classes)}
     labels = torch.tensor([numbers.get(sound.clip.label, OWN_GUESS) for sound in sounds], device=device)
@@ -39,7 +41,7 @@ def guesses_under_attack(scorer: ClipScorer, sounds: Sequence[Sound], attack: At
         return Net(body, model.network.head), body.levels, labels[owners[rows]]
 
     embeddings = []
-    with autocast(device, scorer.precision):
+    with full_precision(labels):
         size = _SAMPLE if model.front_spec["kind"] == "spectral" else model.batch_size
         attacked = attack.aimed(*target(every[:: max(len(every) // size, 1)][:size]))
         batches = np.array_split(every, -(-len(every) // model.batch_size))

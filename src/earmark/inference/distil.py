@@ -17,6 +17,7 @@ from earmark.files import PathLike
 from earmark.hardware import pick_device
 from earmark.inference.runner import opened
 from earmark.inference.scoring import ClipScorer, FrameScorer
+from earmark.inference.sources import Stream
 from earmark.learners.base import Training
 from earmark.learners.fitting import finished, seeded
 from earmark.learners.frames.preparation import prepare_timeline
@@ -106,7 +107,7 @@ def _small_detector(teacher: Detector, corpus: Corpus, training: Training) -> De
     if timeline.grid.rate != teacher.rate:
         raise EarmarkError("A distilled detector has its teacher's rate. Leave that setting out.")
     scorer = FrameScorer(teacher, str(training.device), "auto")
-    pieces = track(scorer.scores(piece.sound.blocks() for piece in timeline.pieces), "Scoring", len(timeline.pieces))
+    pieces = track(scorer.scores(Stream.of(piece.sound) for piece in timeline.pieces), "Scoring", len(timeline.pieces))
     scores = [
         stretched(torch.from_numpy(np.concatenate(list(chunks)))[None], frames)[0]
         for chunks, frames in zip(pieces, np.diff(timeline.offsets).tolist(), strict=True)

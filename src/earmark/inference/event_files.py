@@ -8,7 +8,7 @@ from earmark.data.readers.raven import BEGIN, END, HIGH, LOW, OFFSET
 from earmark.errors import unknown
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Event:
     """Times are in seconds from the start of the file. An array has no path."""
 

@@ -13,6 +13,7 @@ from earmark.files import PathLike
 from earmark.inference.graphs import WholeClips, WholeRecordings
 from earmark.inference.runner import opened
 from earmark.inference.scoring import ClipScorer, FrameScorer, Verdict
+from earmark.inference.sources import Stream
 from earmark.model.base import Model
 from earmark.model.classifier import Classifier
 from earmark.model.detector import Detector
@@ -52,7 +53,7 @@ def export(model: Model | PathLike, out: PathLike, *, overwrite: bool = False) -
 
 
 def _expected(model: Model, example: Samples) -> list[Samples]:
-    sounds = ([row] for row in example)
+    sounds = (Stream([row]) for row in example)
     if isinstance(model, Detector):
         return [np.concatenate(list(chunks)) for chunks in FrameScorer(model, "cpu").scores(sounds)]
     assert isinstance(model, Classifier)

@@ -3,8 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from itertools import chain, groupby, islice
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import torch
@@ -12,9 +14,12 @@ from torch import Tensor
 
 from earmark.audio.decode import Samples
 from earmark.audio.windows import filled
+from earmark.data.sounds import window_key
 from earmark.errors import AudioError, EarmarkError
 from earmark.files import PathLike
 from earmark.hardware import pick_device, uses_bfloat16
+from earmark.inference.sources import Stream
+from earmark.jobs.threads import in_threads
 from earmark.model.base import Model
 from earmark.model.storage import load
 from earmark.networks.base import for_prediction
@@ -22,10 +27,24 @@ from earmark.networks.base import for_prediction
 M = TypeVar("M", bound=Model)
 R = TypeVar("R")
 T = TypeVar("T")
-Cut = tuple[int, Samples]
-"""Where a window starts in its sound, and its samples, which may be too few to fill it."""
 SURE = 0.5
 _SOUNDS_AHEAD, _WINDOWS_AHEAD = 16, 4
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """`length` samples from `start` in a sound, which may be too few to fill it. The store knows it by `key`."""
+
+    start: int
+    length: int
+    key: str
+    samples: Callable[[], Samples]
+
+
+def windows_of(stream: Stream, cuts: Iterable[tuple[int, Samples]]) -> Iterator[Window]:
+    for start, samples in cuts:
+        key = window_key(stream.recording, stream.offset + start, len(samples))
+        yield Window(start, len(samples), key, samples.view)
 
 
 def opened(model: Model | PathLike) -> Model:
@@ -39,38 +58,56 @@ def check_threshold(threshold: float) -> float:
 
 
 class Runner(Generic[M]):
-    """A model made ready on one device. `live` gives each result as soon as it can."""
+    """A model made ready on one device. `live` gives each result as soon as it can.
+
+    Under the precision `auto`, what a frozen encoder makes of each window is `stored`.
+    """
+
+    stored: AbstractContextManager[Any] | None = None
 
     def __init__(self, model: M, device: str = "auto", precision: str = "float32", *, live: bool = False) -> None:
         self.device, self.precision, self._live = pick_device(device), precision, live
         uses_bfloat16(self.device, precision)
-        self.model = for_prediction(model, self.device)
+        self.model = self._ready(model)
+
+    def _ready(self, model: M) -> M:
+        return for_prediction(model, self.device)
+
+    def waveforms(self, windows: Sequence[Window], places: Iterable[int] | None = None) -> Tensor:
+        hearing, chosen = self.model.hearing, windows if places is None else [windows[at] for at in places]
+        rows = [filled(window.samples(), hearing.window, hearing.padding) for window in chosen]
+        return torch.from_numpy(np.stack(rows)).to(self.device)
 
     def run(
-        self, sounds: Iterable[Iterator[Cut]], job: Callable[[Tensor], Sequence[R]]
-    ) -> Iterator[Iterator[tuple[Cut, R]]]:
+        self, sounds: Iterable[Iterator[Window]], job: Callable[[list[Window]], Sequence[R]]
+    ) -> Iterator[Iterator[tuple[Window, R]]]:
         """Each sound's windows with their results. A bad sound raises `AudioError` from its own iterator only."""
         guarded = map(_guarded, sounds)
         first_two = list(islice(guarded, 2))
         coming = _read_ahead(chain(first_two, guarded)) if len(first_two) > 1 else first_two
-        numbered = ((number, cut) for number, cuts in enumerate(coming) for cut in cuts)
+        numbered = ((number, window) for number, windows in enumerate(coming) for window in windows)
         for _, items in groupby(self._in_batches(numbered, job), key=lambda item: item[0]):
             yield (_raised(result) for _, result in items)
 
     def _in_batches(
-        self, items: Iterator[tuple[int, Cut | AudioError]], job: Callable[[Tensor], Sequence[R]]
-    ) -> Iterator[tuple[int, tuple[Cut, R] | AudioError]]:
-        hearing = self.model.hearing
-        while batch := list(islice(items, 1 if self._live else self.model.batch_size)):
-            good = [filled(cut[1], hearing.window, hearing.padding) for _, cut in batch if isinstance(cut, tuple)]
-            results = iter(job(torch.from_numpy(np.stack(good)).to(self.device)) if good else [])
-            for number, cut in batch:
-                yield number, cut if isinstance(cut, AudioError) else (cut, next(results))
+        self, items: Iterator[tuple[int, Window | AudioError]], job: Callable[[list[Window]], Sequence[R]]
+    ) -> Iterator[tuple[int, tuple[Window, R] | AudioError]]:
+        def done(batch: list[tuple[int, Window | AudioError]]) -> list[tuple[int, tuple[Window, R] | AudioError]]:
+            good = [each for _, each in batch if isinstance(each, Window)]
+            with torch.no_grad():
+                results = iter(job(good) if good else [])
+            return [(number, each if isinstance(each, AudioError) else (each, next(results))) for number, each in batch]
+
+        size = 1 if self._live else self.model.batch_size
+        batches = iter(lambda: list(islice(items, size)), [])
+        with self.stored or nullcontext():
+            for batch in map(done, batches) if self._live else in_threads(done, batches, self.device):
+                yield from batch
 
 
-def _guarded(cuts: Iterator[Cut]) -> Iterator[Cut | AudioError]:
+def _guarded(windows: Iterator[Window]) -> Iterator[Window | AudioError]:
     try:
-        yield from cuts
+        yield from windows
     except AudioError as problem:
         yield problem
 

@@ -1,26 +1,34 @@
 """A classifier's verdicts on windows and on whole sounds, and a detector's scores over time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from earmark.audio.decode import Samples
+from earmark.audio.features import Features
 from earmark.audio.spectra import by_loudness, loudness
-from earmark.audio.windows import clip_slack, slide, stitched
+from earmark.audio.windows import clip_slack, slide, stitched, window_starts
 from earmark.data.sounds import Sound
+from earmark.embeddings.sketches import StoredSketches
+from earmark.embeddings.stored import StoredEmbeddings
+from earmark.encoders import Embedder
 from earmark.errors import AudioError
 from earmark.hardware import autocast
-from earmark.inference.runner import SURE, Cut, Runner
+from earmark.inference.runner import SURE, Runner, Window, windows_of
+from earmark.inference.sources import Stream
+from earmark.model.base import Model
 from earmark.model.classifier import Classifier
 from earmark.model.detector import Detector
+from earmark.model.frame_heads import FrozenFrames
+from earmark.networks.base import for_prediction
 from earmark.progress import track
 
-Sounds = Iterable[Iterable[Samples]]
-"""Each sound as blocks at the model's rate."""
+Sounds = Iterable[Stream]
 UNFAMILIAR_SCALE = 0.01
 _WINDOWS_HELD = 256
 
@@ -52,10 +60,21 @@ class Verdict:
 
 
 class ClipScorer(Runner[Classifier]):
+    stored: StoredEmbeddings | None = None
+
+    def _ready(self, model: Classifier) -> Classifier:
+        if self.precision != "auto" or model.front_spec["kind"] != "frozen":
+            return super()._ready(model)
+        embedder, *after = model.front_end.children()
+        assert isinstance(embedder, Embedder)
+        self.stored = StoredEmbeddings(embedder, model.window, model.hearing.padding, self.device, self.precision)
+        self._projection = for_prediction(nn.Sequential(*after), self.device)
+        return for_prediction(model, self.device, without=embedder)
+
     def clips(self, sounds: Sounds) -> Iterator[Verdict | AudioError]:
         """A verdict on each whole sound."""
         window = self.model.window
-        for windows in self.windows(slide(blocks, window, window, clip_slack(window)) for blocks in sounds):
+        for windows in self.windows(sounds, partial(slide, window=window, hop=window, slack=clip_slack(window))):
             try:
                 verdicts = (verdict for _, verdict in windows)
                 whole = next(verdicts)
@@ -67,15 +86,22 @@ class ClipScorer(Runner[Classifier]):
 
     def judge(self, sounds: Sequence[Sound]) -> list[Verdict]:
         """Verdicts on sounds that are decoded already, and so cannot be bad."""
-        verdicts = track(self.clips(sound.blocks() for sound in sounds), "Scoring", len(sounds))
+        verdicts = track(self.clips(map(Stream.of, sounds)), "Scoring", len(sounds))
         return [verdict for verdict in verdicts if isinstance(verdict, Verdict)]
 
-    def windows(self, sounds: Iterable[Iterator[Cut]]) -> Iterator[Iterator[tuple[Cut, Verdict]]]:
-        return self.run(sounds, self._judge)
+    def windows(
+        self, sounds: Sounds, cut: Callable[[Iterable[Samples]], Iterable[tuple[int, Samples]]]
+    ) -> Iterator[Iterator[tuple[Window, Verdict]]]:
+        return self.run((windows_of(stream, cut(stream.blocks)) for stream in sounds), self._judge)
 
-    def _judge(self, waveforms: Tensor) -> list[Verdict]:
+    def _judge(self, windows: list[Window]) -> list[Verdict]:
+        waveforms = self.waveforms(windows)
         with autocast(self.device, self.precision):
-            embeddings = self.model.embed(waveforms)
+            if self.stored:
+                raw = self.stored.of([window.key for window in windows], waveforms.__getitem__)
+                embeddings = self.model.network.body(self._projection(raw.to(self.device)))
+            else:
+                embeddings = self.model.embed(waveforms)
         return self._verdicts(embeddings, loudness(waveforms))
 
     def _pooled(self, parts: list[Verdict]) -> Verdict:
@@ -93,11 +119,33 @@ class ClipScorer(Runner[Classifier]):
 
 
 class FrameScorer(Runner[Detector]):
+    stored: StoredSketches | None = None
+
+    def _ready(self, model: Detector) -> Detector:
+        if self.precision != "auto" or not isinstance(network := model.network, FrozenFrames):
+            return super()._ready(model)
+        hears = Features.create(model.front_spec["features"]), model.rate, model.window
+        self.stored = StoredSketches(network.pyramid, network.others, *hears, self.device, self.precision)
+        return for_prediction(model, self.device, without=network.pyramid)
+
     def scores(self, sounds: Sounds) -> Iterator[Iterator[Samples]]:
         """For each sound, its scores in chunks (frames, classes)."""
         grid = self.model.hearing
-        for windows in self.run((slide(blocks, grid.window, grid.hop) for blocks in sounds), self._score):
-            yield stitched(((start, len(samples), own) for (start, samples), own in windows), grid.step, grid.margin)
+        for windows in self.run(map(self._windows, sounds), self._score):
+            yield stitched(((window.start, window.length, own) for window, own in windows), grid.step, grid.margin)
+
+    def _windows(self, stream: Stream) -> Iterator[Window]:
+        """A sound whose sketches are all in the store is not decoded, unless one is evicted meanwhile."""
+        grid, sound = self.model.hearing, stream.sound
+        if self.stored and sound:
+            length = min(grid.window, sound.length)
+            known = [
+                Window(start, length, sound.window_key(start, length), partial(sound.read, start, length))
+                for start in window_starts(sound.length, grid.window, grid.hop)
+            ]
+            if all(window.key in self.stored.store for window in known):
+                return iter(known)
+        return windows_of(stream, slide(stream.blocks, grid.window, grid.hop))
 
     def peaks(self, sounds: Sounds) -> Iterator[Samples | AudioError]:
         """Each class's highest score in each sound."""
@@ -107,6 +155,20 @@ class FrameScorer(Runner[Detector]):
             except AudioError as problem:
                 yield problem
 
-    def _score(self, waveforms: Tensor) -> list[Samples]:
+    def _score(self, windows: list[Window]) -> list[Samples]:
         with autocast(self.device, self.precision):
-            return list(self.model(waveforms).cpu().numpy())
+            if not (self.stored and isinstance(self.model.network, FrozenFrames)):
+                return list(self.model(self.waveforms(windows)).cpu().numpy())
+            sketch, sounding = self.stored.sketches([each.key for each in windows], partial(self.waveforms, windows))
+            logits = self.model.network.logits([part.to(self.device) for part in sketch])
+            return list(self.model.scores(logits, sounding.to(self.device)).cpu().numpy())
+
+
+Scorer = ClipScorer | FrameScorer
+
+
+def scorer_of(model: Model, device: str, precision: str, *, live: bool = False) -> Scorer:
+    if isinstance(model, Detector):
+        return FrameScorer(model, device, precision, live=live)
+    assert isinstance(model, Classifier)
+    return ClipScorer(model, device, precision, live=live)

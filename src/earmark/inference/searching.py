@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,17 +13,15 @@ from earmark.audio.windows import slide
 from earmark.data.clips import is_background
 from earmark.errors import AudioError, EarmarkError, unknown
 from earmark.inference.hits import Hit, hit, merged
-from earmark.inference.runner import SURE, Cut, check_threshold
-from earmark.inference.scoring import ClipScorer, FrameScorer, Sounds, Verdict
+from earmark.inference.runner import SURE, Window, check_threshold
+from earmark.inference.scoring import FrameScorer, Scorer, Sounds, Verdict
 from earmark.model.base import Model
-from earmark.model.classifier import Classifier
-from earmark.model.detector import Detector
 from earmark.tasks.events import Span, events_in, frame_times
 
 T = TypeVar("T")
 Thresholds = float | Mapping[str | None, float] | Mapping[str, float]
 """One for all classes, or some by class. The key None stands for the other classes."""
-OnScores = Callable[[NDArray[np.float64], Samples], None]
+OnScores = Callable[[NDArray[np.float64], NDArray[Any]], None]
 """Is given times (rows, 2) in seconds, and their scores (rows, classes)."""
 _MOST_OVERLAP = 0.95
 
@@ -39,6 +37,8 @@ class Search:
 
 
 class Searcher:
+    """How a model's scores become events."""
+
     def __init__(
         self,
         model: Model,
@@ -46,49 +46,45 @@ class Searcher:
         *,
         overlap: float = 0.5,
         background: Sequence[str] = (),
-        device: str = "auto",
-        precision: str = "auto",
-        live: bool = False,
     ) -> None:
         if not 0 <= overlap <= _MOST_OVERLAP:
             raise EarmarkError(f"The overlap is a share of the window from 0 to {_MOST_OVERLAP}, not {overlap}.")
-        self.model, self._hop = model, max(round(model.window * (1 - overlap)), 1)
+        self.model, self.hop = model, max(round(model.window * (1 - overlap)), 1)
         self.thresholds = _by_class(
             threshold, [background] if isinstance(background, str) else background, model.classes
         )
-        self._scorer: FrameScorer | ClipScorer
-        if isinstance(model, Detector):
-            self._scorer = FrameScorer(model, device, precision, live=live)
-        elif isinstance(model, Classifier):
-            self._scorer = ClipScorer(model, device, precision, live=live)
 
-    def each(self, sounds: Sounds) -> Iterator[Search]:
+    def each(self, scorer: Scorer, sounds: Sounds) -> Iterator[Search]:
         """A recording that breaks off, as when a recorder's battery dies, keeps the events before the break."""
-        if isinstance(self._scorer, FrameScorer):
-            step = self._scorer.model.hearing.step_seconds
-            for chunks in self._scorer.scores(sounds):
+        if isinstance(scorer, FrameScorer):
+            step = scorer.model.hearing.step_seconds
+            for chunks in scorer.scores(sounds):
                 search = Search(iter(()))
                 search.events = events_in(_reported(chunks, step, search), self.thresholds, self.model.classes, step)
                 yield search
         else:
             # A model that was not trained on centred clips is used on whole windows, as it was trained.
             cut = around_sounds if self.model.hearing.padding == "centred" else slide
-            for windows in self._scorer.windows(cut(blocks, self.model.window, self._hop) for blocks in sounds):
+            for windows in scorer.windows(sounds, lambda blocks: cut(blocks, self.model.window, self.hop)):
                 search, rate = Search(iter(())), self.model.rate
                 hits = merged(self._hits(windows, search))
                 search.events = (Span(each.start / rate, each.end / rate, each.label, each.confidence) for each in hits)
                 yield search
 
-    def _hits(self, windows: Iterable[tuple[Cut, Verdict]], search: Search) -> Iterator[tuple[int, Hit | None]]:
+    def _hits(self, windows: Iterable[tuple[Window, Verdict]], search: Search) -> Iterator[tuple[int, Hit | None]]:
         counted, rate = 0, self.model.rate
-        for (start, samples), verdict in _until_broken(windows, search):
-            end, is_likely = start + len(samples), verdict.confidence >= self.thresholds[verdict.guess]
+        for window, verdict in _until_broken(windows, search):
+            start, end = window.start, window.start + window.length
+            is_likely = verdict.confidence >= self.thresholds[verdict.guess]
             if search.on_scores:
                 search.on_scores(np.array([[start, end]]) / rate, verdict.scores[None])
             if is_likely and not verdict.familiar:
                 search.unfamiliar_seconds, counted = search.unfamiliar_seconds + (end - max(start, counted)) / rate, end
             label = self.model.classes[verdict.guess]
-            yield start, hit(label, verdict.confidence, start, samples) if is_likely and verdict.familiar else None
+            yield (
+                start,
+                hit(label, verdict.confidence, start, window.samples()) if is_likely and verdict.familiar else None,
+            )
 
 
 def _by_class(threshold: Thresholds, background: Sequence[str], classes: list[str]) -> Samples:

@@ -1,85 +1,96 @@
-"""Recordings as compact frames in the cache, for finding sounds like an example."""
+"""Recordings as frames from their stored sketches, for finding sounds like an example."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from earmark.audio.features import AboveFloor
-from earmark.data.annotations import Recording
+from earmark.audio.windows import window_starts
 from earmark.data.sounds import Sound
+from earmark.embeddings.sketches import StoredSketches, give_axes
 from earmark.encoders.pyramid import pretrained_pyramid
-from earmark.files import content_digest, fingerprint
-from earmark.hardware import autocast, uses_bfloat16
+from earmark.jobs.threads import in_threads
 from earmark.learners.frames.grid import choose_grid
-from earmark.learners.frames.timeline import Piece, Timeline, cut_pieces
+from earmark.learners.frames.timeline import Piece, Timeline
 from earmark.learners.recipe import Recipe
-from earmark.model.frame_heads import Reduction
-from earmark.networks.base import for_prediction, stretched
-from earmark.progress import track
-from earmark.store import Array, Store
+from earmark.model.detector import grid_windows_at_once
+from earmark.networks.base import stretched
+from earmark.networks.fitted import Reduction
 
-THINNING = 4
-"""Frames of a timeline in one frame of the index."""
-_AXES, _WINDOWS_FOR_AXES, _WINDOW_FRAMES, _WINDOWS_AT_ONCE = 128, 160, 256, 4
-_UNITS = 256  # a frame's values are about 0.1, and are stored as bytes
+_THINNING = 4  # frames of a timeline in one frame of the index
+_AXES, _FRAMES_FOR_AXES, _WINDOWS_IN_A_STRETCH = 128, 40_000, 8
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """Some of a recording's windows. Neighbours overlap, and it answers for the seconds from `first` up to `last`."""
+
+    sound: Sound
+    first: float
+    last: float
 
 
 class SoundIndex:
-    """The axes are fitted to a sample of a folder once, and again only when it has grown fourfold."""
+    """Its windows are those that a detector of these recordings would have, so the two share their sketches."""
 
-    def __init__(self, sounds: Sequence[Sound], home: Path, recipe: Recipe, device: torch.device) -> None:
-        features, self.grid = choose_grid(AboveFloor(bands=128), sounds[0].rate, [], _WINDOW_FRAMES, None)
-        self.step_seconds = self.grid.step_seconds * THINNING
-        self._front_end, self._device, self._precision = features.build(self.grid.rate), device, recipe.precision
-        self._pyramid = for_prediction(pretrained_pyramid(recipe.encoder)[0], device)
-        self.pieces = self.pieces_of(sounds)
-        weights = sum(float(weight.sum()) for weight in self._pyramid.parameters())
-        name = fingerprint("index", weights, self.grid, uses_bfloat16(device, recipe.precision))
-        size = int(np.log2(sum(piece.sound.seconds for piece in self.pieces) + 1) // 2)
-        keys = [fingerprint(home.resolve(), size, level) for level in range(2)]
-        axes = list(Store("embeddings", name).each(keys, lambda places: [self._fitted_axes()[at] for at in places]))
-        self._reductions = [Reduction(), Reduction()]
-        for reduction, saved in zip(self._reductions, map(torch.from_numpy, axes), strict=True):
-            reduction.mean, reduction.axes = saved[:, 0].to(device), saved[:, 1:].to(device)
-        self._store = Store("embeddings", fingerprint(name, [content_digest(each.tobytes()) for each in axes]))
+    def __init__(self, sounds: Sequence[Sound], recipe: Recipe, device: torch.device) -> None:
+        self._features, self.grid = choose_grid(AboveFloor(bands=128), sounds[0].rate, [], [s.seconds for s in sounds])
+        self.step_seconds, self._precision = self.grid.step_seconds * _THINNING, recipe.precision
+        self._pyramid, self.device = pretrained_pyramid(recipe.encoder)[0], device
+        give_axes(self._pyramid, self._features.rows, device)
+        self.stretches = self.stretches_of(sounds)
+        drawn, left = [], _FRAMES_FOR_AXES * self.grid.step
+        for at in torch.randperm(len(self.stretches)).tolist():
+            sound = self.stretches[at].sound
+            drawn.append(sound.part(0, min(self.grid.window, sound.length)))
+            if (left := left - self.grid.window) < 0:
+                break
+        with self._stored:
+            levels = zip(*(levels for _, levels in in_threads(self._sketched, drawn, device)), strict=True)
+            samples = [torch.cat(own).flatten(0, 1).float() for own in levels]
+        self._reductions = [Reduction().fit(sample, _AXES, standardise=False, whiten=True) for sample in samples]
 
-    def pieces_of(self, sounds: Sequence[Sound]) -> list[Piece]:
-        return list(cut_pieces([Recording(sound.clip, ()) for sound in sounds], sounds, self.grid))
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker opens the store for itself, and is given its stretches."""
+        return {key: value for key, value in vars(self).items() if key not in ("_stored", "stretches")}
 
-    def frames(self, pieces: Sequence[Piece]) -> Iterator[Tensor]:
-        """Each piece's (frames, values)."""
-        keys = [f"{piece.sound.recording}:{piece.sound.offset}+{piece.sound.length}" for piece in pieces]
+    def stretches_of(self, sounds: Sequence[Sound]) -> list[Stretch]:
+        grid, stretches = self.grid, []
+        for sound in sounds:
+            starts = window_starts(sound.length, grid.window, grid.hop)[:-1:_WINDOWS_IN_A_STRETCH] or [0]
+            ends = [*(start + grid.window - grid.hop for start in starts[1:]), sound.length]
+            edges = [0, *((start + grid.margin * grid.step) / grid.rate for start in starts[1:]), torch.inf]
+            for at, (start, end) in enumerate(zip(starts, ends, strict=True)):
+                stretches.append(Stretch(sound.part(start, end - start), edges[at], edges[at + 1]))
+        return stretches
 
-        def make(places: list[int]) -> Iterable[Array]:
-            return (self._encoded(pieces[at]) for at in track(places, "Indexing", len(places)))
+    def frames(self, stretches: Sequence[Stretch]) -> Iterator[Tensor]:
+        """Each stretch's (frames, values)."""
+        with self._stored:
+            yield from in_threads(self._frames, (stretch.sound for stretch in stretches), self.device)
 
-        return (torch.from_numpy(array).float() / _UNITS for array in self._store.each(keys, make))
+    def _frames(self, sound: Sound) -> Tensor:
+        timeline, levels = self._sketched(sound)
+        reduced = [reduce(level) for reduce, level in zip(self._reductions, levels, strict=True)]
+        frames = torch.cat([stretched(level, reduced[0].shape[1]) for level in reduced], 2)
+        return frames.flatten(0, 1)[timeline.places[::_THINNING] // _THINNING]
 
-    def _encoded(self, piece: Piece) -> Array:
-        timeline, parts = Timeline([piece], [], self.grid), []
-        for levels in self._raw(timeline, range(len(timeline.starts))):
-            with autocast(self._device, self._precision):
-                reduced = [reduce(level) for reduce, level in zip(self._reductions, levels, strict=True)]
-            parts.append(torch.cat([stretched(level, reduced[0].shape[1]) for level in reduced], 2).cpu())
-        frames = torch.cat(parts).flatten(0, 1)[timeline.places[::THINNING] // THINNING]
-        return (frames * _UNITS).round().clamp(-127, 127).to(torch.int8).numpy()
+    def _sketched(self, sound: Sound) -> tuple[Timeline, list[Tensor]]:
+        """The two coarsest levels of its windows."""
+        timeline = Timeline([Piece(sound, 0, [])], [], self.grid)
+        batches = torch.arange(len(timeline.starts)).split(grid_windows_at_once(self.grid, self.device.type == "cuda"))
 
-    def _fitted_axes(self) -> list[Array]:
-        """For each level, its mean and then its axes, as columns."""
-        drawn = torch.randperm(len(self.pieces))[:_WINDOWS_FOR_AXES].sort().values.tolist()
-        timeline = Timeline([self.pieces[at] for at in drawn], [], self.grid)
-        windows = torch.randperm(len(timeline.starts))[:_WINDOWS_FOR_AXES].sort().values.tolist()
-        levels = zip(*self._raw(timeline, windows), strict=True)
-        fitted = [Reduction().fit(torch.cat(own).flatten(0, 1).float().cpu(), _AXES) for own in levels]
-        return [torch.cat([each.mean[:, None], each.axes], 1).numpy() for each in fitted]
+        def sketch(windows: Tensor) -> list[Tensor]:
+            keys = list(map(timeline.window_key, windows.tolist()))
+            return self._stored.sketches(keys, lambda places: timeline.waveforms(windows[places].tolist()))[0][2:]
 
-    @torch.no_grad()
-    def _raw(self, timeline: Timeline, windows: Sequence[int]) -> Iterator[list[Tensor]]:
-        for start in range(0, len(windows), _WINDOWS_AT_ONCE):
-            levels = self._front_end(timeline.waveforms(windows[start : start + _WINDOWS_AT_ONCE]))
-            with autocast(self._device, self._precision):
-                raw = self._pyramid(levels.to(self._device))
-            yield raw[2:]
+        return timeline, [torch.cat(own) for own in zip(*map(sketch, batches), strict=True)]
+
+    @cached_property
+    def _stored(self) -> StoredSketches:
+        hears = self._features, self.grid.rate, self.grid.window
+        return StoredSketches(self._pyramid, None, *hears, self.device, self._precision)

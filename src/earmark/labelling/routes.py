@@ -1,7 +1,7 @@
 """What the page may ask of the server."""
 
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from pathlib import Path
@@ -165,7 +165,7 @@ class _Searches:
     def _fill(self) -> None:
         try:
             index = self._open_index()
-            next(index.frames(index.pieces))
+            deque(index.frames(index.stretches), 0)
             self._done.set_result(index)
         except Exception as error:  # raised again for whoever asks
             self._done.set_exception(error)

@@ -2,8 +2,9 @@
 
 import heapq
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,12 +21,14 @@ from earmark.data.windowing import median_rate
 from earmark.errors import EarmarkError
 from earmark.files import PathLike
 from earmark.hardware import pick_device
-from earmark.labelling.index import SoundIndex
+from earmark.jobs import Workers
+from earmark.labelling.index import SoundIndex, Stretch
 from earmark.learners.fitting import seeded
 from earmark.learners.recipe_files import resolve
 from earmark.limits import MAX_SUGGESTIONS
 from earmark.model.detector import running_mean
 from earmark.outputs import check_output, path_in_table
+from earmark.progress import track
 from earmark.records import Records
 from earmark.tables import write_table
 
@@ -34,6 +37,7 @@ Example = PathLike | tuple[PathLike, float, float]
 _TIME = r"(?:\d+:){0,2}\d*\.?\d+"
 _SPAN = re.compile(rf"(.+?):({_TIME})-({_TIME})")
 _CONTEXT = ((18, 1.0), (74, 1.0))  # frames of the index that are averaged, and their say beside the sound's own
+_STRETCHES_IN_A_TASK = 16
 _LONGEST, _APART = 64, 32  # frames in a match, and between matches
 
 
@@ -53,6 +57,8 @@ def search(
     *,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
+    jobs: int = 1,
+    ray: str | None = None,
     overwrite: bool = False,
 ) -> Records[Match]:
     """The `count` places in DATA that sound most like the examples, best first. It needs no model."""
@@ -64,7 +70,8 @@ def search(
         raise EarmarkError("A search needs an example.")
     if out is not None:
         check_output(Path(out), [*corpus.files, *(clip.path for clip in examples)], overwrite=overwrite)
-    matches = most_like(open_index(corpus, None, settings, device), examples, count)
+    workers = Workers(device, jobs, ray)
+    matches = most_like(open_index(corpus, None, settings, "auto" if ray else device), examples, count, workers=workers)
     if out is not None:
         rows = ([path_in_table(m.path, Path(out)), m.start, m.end, f"{m.score:.4f}"] for m in matches)
         write_table(Path(out), [["path", "start", "end", "score"], *rows])
@@ -77,35 +84,62 @@ def open_index(corpus: Corpus, recipe: PathLike | None, settings: Mapping[str, A
     whole = corpus.having(map(Clip, dict.fromkeys(clip.path for clip in corpus.clips)))
     files = audio_files(whole)
     with seeded(0, where := pick_device(device)):
-        return SoundIndex(
-            sounds_of(whole, chosen.rate or median_rate(files, chosen.max_rate), files), corpus.source, chosen, where
-        )
+        return SoundIndex(sounds_of(whole, chosen.rate or median_rate(files, chosen.max_rate), files), chosen, where)
 
 
-def most_like(index: SoundIndex, examples: Sequence[Clip], count: int, known: Sequence[Clip] = ()) -> Records[Match]:
+def most_like(
+    index: SoundIndex, examples: Sequence[Clip], count: int, known: Sequence[Clip] = (), workers: Workers | None = None
+) -> Records[Match]:
     """Places that overlap an example, or a clip that is `known`, are left out."""
     queries, seconds = zip(*(_query(index, clip) for clip in examples), strict=True)
     length = min(sorted(seconds)[len(seconds) // 2], _LONGEST * index.step_seconds)
-    query, width = F.normalize(torch.stack(queries).mean(0)), round(length / index.step_seconds)
     taken: dict[Path, list[Clip]] = {}
     for clip in (*examples, *known):
         taken.setdefault(clip.path.resolve(), []).append(clip)
+    job, stretches = _Matching(index, F.normalize(torch.stack(queries).mean(0)), length, taken, count), index.stretches
+    if not workers or workers.is_alone:
+        found = track(job.each(stretches), "Searching", len(stretches))
+    else:
+        tasks = [
+            stretches[first : first + _STRETCHES_IN_A_TASK] for first in range(0, len(stretches), _STRETCHES_IN_A_TASK)
+        ]
+        found = track(workers.in_order(job, tasks), "Searching", len(tasks))
+    return Records(_best(count, found))
 
-    def peaks() -> Iterator[Match]:
-        for piece, frames in zip(index.pieces, index.frames(index.pieces), strict=True):
-            scores, sound = _likeness(frames, query, width), piece.sound
-            centres = sound.clip.start + (torch.arange(len(scores), dtype=torch.float64) + 0.5) * index.step_seconds
-            for clip in taken.get(sound.clip.path.resolve(), []):
-                scores[
-                    (centres + length / 2 > clip.start) & (centres - length / 2 < (clip.end or torch.inf))
-                ] = -torch.inf
-            apart = max(width, _APART)
-            is_peak = (scores == F.max_pool1d(scores[None], 2 * apart + 1, 1, apart)[0]) & scores.isfinite()
-            for centre, score in zip(centres[is_peak].tolist(), scores[is_peak].tolist(), strict=True):
-                start = max(min(centre - length / 2, sound.file.seconds - length), 0)
-                yield Match(sound.clip.path, round(start, 3), round(min(start + length, sound.file.seconds), 3), score)
 
-    return Records(heapq.nlargest(count, peaks(), key=lambda match: match.score))
+def _best(count: int, found: Iterable[list[Match]]) -> list[Match]:
+    return heapq.nlargest(count, chain.from_iterable(found), key=lambda match: match.score)
+
+
+@dataclass(frozen=True)
+class _Matching:
+    """Matches of `length` seconds."""
+
+    index: SoundIndex
+    query: Tensor
+    length: float
+    taken: dict[Path, list[Clip]]
+    count: int
+
+    def __call__(self, stretches: Sequence[Stretch], device: str) -> list[Match]:
+        self.index.device = pick_device(device)
+        return _best(self.count, self.each(stretches))
+
+    def each(self, stretches: Sequence[Stretch]) -> Iterator[list[Match]]:
+        for frames, stretch in zip(self.index.frames(stretches), stretches, strict=True):
+            yield list(self._peaks(frames, stretch))
+
+    def _peaks(self, frames: Tensor, stretch: Stretch) -> Iterator[Match]:
+        sound, length, step = stretch.sound, self.length, self.index.step_seconds
+        scores, apart = _likeness(frames, self.query, width := round(length / step)), max(width, _APART)
+        centres = sound.clip.start + (torch.arange(len(scores), dtype=torch.float64) + 0.5) * step
+        for clip in self.taken.get(sound.clip.path.resolve(), []):
+            scores[(centres + length / 2 > clip.start) & (centres - length / 2 < (clip.end or torch.inf))] = -torch.inf
+        is_peak = (scores == F.max_pool1d(scores[None], 2 * apart + 1, 1, apart)[0]) & scores.isfinite()
+        is_peak &= (centres >= stretch.first) & (centres < stretch.last)
+        for centre, score in zip(centres[is_peak].tolist(), scores[is_peak].tolist(), strict=True):
+            start = max(min(centre - length / 2, sound.file.seconds - length), 0)
+            yield Match(sound.clip.path, round(start, 3), round(min(start + length, sound.file.seconds), 3), score)
 
 
 def _surroundings(frames: Tensor) -> list[Tensor]:
@@ -124,9 +158,13 @@ def _query(index: SoundIndex, example: Clip) -> tuple[Tensor, float]:
     [sound] = sounds_of(Corpus(example.path, [example]), index.grid.rate)
     whole = sounds_of(Corpus(example.path, [Clip(example.path)]), index.grid.rate, {example.path: sound.file})
     start, end = example.start, example.start + sound.seconds
-    pieces = [p for p in index.pieces_of(whole) if p.sound.clip.start < end and start < (p.sound.clip.end or 0)]
-    frames, step = torch.cat(list(index.frames(pieces))), index.step_seconds
-    times = pieces[0].sound.clip.start + torch.arange(len(frames)) * step
+    own = [each for each in index.stretches_of(whole) if each.first < end and start < each.last]
+    parts, moments, step = [], [], index.step_seconds
+    for part, stretch in zip(index.frames(own), own, strict=True):
+        at = stretch.sound.clip.start + torch.arange(len(part)) * step
+        parts.append(part[kept := (at + step > stretch.first) & (at < stretch.last)])
+        moments.append(at[kept])
+    frames, times = torch.cat(parts), torch.cat(moments)
     # Frames count by how much of them is in the example, and by how far they are from the usual sound.
     weights = ((times + step).clamp_max(end) - times.clamp_min(start)).relu() * frames.square().sum(1)
     return F.normalize(torch.stack([weights @ each for each in (frames, *_surroundings(frames))])), sound.seconds

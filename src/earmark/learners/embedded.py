@@ -1,54 +1,23 @@
 """A frozen encoder's features for every window. Raw embeddings are stored, so new labels cost no encoding."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from earmark.data.windowed import WindowedCorpus
+from earmark.embeddings.stored import StoredEmbeddings, Waveforms
 from earmark.encoders import Embedder
-from earmark.files import content_digest, fingerprint
-from earmark.hardware import autocast, uses_bfloat16
+from earmark.files import content_digest
+from earmark.jobs.threads import in_threads
 from earmark.model.architecture import FrontEnd, frozen
 from earmark.model.base import windows_at_once
 from earmark.model.fitted import Projection, Whitening
-from earmark.networks.base import for_prediction
 from earmark.progress import track
-from earmark.store import Array, Store
+from earmark.store import Array
 
-_SAMPLE, _SAMPLES_IN_A_CHUNK = 3000, 2**25
-
-
-class RawEmbeddings:
-    """One encoder's float16 embeddings, by the content of their window."""
-
-    def __init__(self, embedder: Embedder, window: int, device: torch.device, precision: str) -> None:
-        name = fingerprint(embedder.fingerprint(), window, device.type, uses_bfloat16(device, precision))
-        self.embedder, self._store, self._device, self._precision = (
-            embedder,
-            Store("embeddings", name),
-            device,
-            precision,
-        )
-        self._batch = windows_at_once("frozen", window / embedder.rate, device.type == "cuda")
-        self.sizes = embedder.part_sizes(window)
-
-    def of(self, keys: Sequence[str], waveforms: Callable[[list[int]], Tensor]) -> Tensor:
-        """`waveforms` gives windows by their place in `keys`."""
-
-        def make(places: list[int]) -> Iterator[Array]:
-            for start in range(0, len(places), self._batch):
-                with torch.no_grad(), autocast(self._device, self._precision):
-                    vectors = self._quick(waveforms(places[start : start + self._batch]).to(self._device))
-                yield from vectors.clamp(-6e4, 6e4).half().cpu().numpy()
-
-        return torch.from_numpy(np.stack(list(self._store.each(keys, make))))
-
-    @cached_property
-    def _quick(self) -> Embedder:
-        return for_prediction(self.embedder, self._device)
+_SAMPLE = 3000
 
 
 class Embedded:
@@ -59,12 +28,17 @@ class Embedded:
 
     def __init__(self, embedder: Embedder, windowed: WindowedCorpus, device: torch.device, precision: str) -> None:
         self.embedder, self.windowed = embedder, windowed
-        numbers = range(len(embedder.configs))
-        self._encoders = [RawEmbeddings(embedder.only([at]), windowed.window, device, precision) for at in numbers]
+        self._device, self._batch = (
+            device,
+            windows_at_once("frozen", windowed.window / windowed.rate, device.type == "cuda"),
+        )
+        self._stored = StoredEmbeddings(embedder, windowed.window, windowed.padding, device, precision)
+        sizes = [embedder.only([at]).part_sizes(windowed.window) for at in range(len(embedder.configs))]
+        self.encoder_of_part = [number for number, own in enumerate(sizes) for _ in own]
         every = np.arange(len(windowed.owners))
         drawn = np.sort(torch.randperm(len(every))[:_SAMPLE].numpy())
         sample = torch.cat(list(self._in_chunks(drawn))).float()
-        self.raw = sample.split([size for encoder in self._encoders for size in encoder.sizes], 1)
+        self.raw = sample.split([size for own in sizes for size in own], 1)
         self.projection = Projection([Whitening().fit(part) for part in self.raw])
         chunks = [sample] if len(drawn) == len(every) else self._in_chunks(every)
         self.features = torch.cat([self.projection(chunk) for chunk in chunks])
@@ -72,10 +46,6 @@ class Embedded:
     @property
     def sizes(self) -> list[int]:
         return [whitening.axes.shape[1] for whitening in self.projection.whitenings]
-
-    @property
-    def encoder_of_part(self) -> list[int]:
-        return [number for number, encoder in enumerate(self._encoders) for _ in encoder.sizes]
 
     @property
     def priors(self) -> Tensor:
@@ -90,7 +60,11 @@ class Embedded:
             whitening.share = share.clone()
         self.features = torch.cat([parts[at] * shares[at] for at in kept], 1)
         self.projection = Projection([self.projection.whitenings[at] for at in kept])
-        self.embedder, self._encoders = self.embedder.only(encoders), [self._encoders[at] for at in encoders]
+        self.embedder, self._stored.encoders = (
+            self.embedder.only(encoders),
+            [self._stored.encoders[at] for at in encoders],
+        )
+        self.encoder_of_part = [encoders.index(self.encoder_of_part[at]) for at in kept]
 
     def front_end(self) -> FrontEnd:
         return frozen(self.embedder, self.projection, sum(self.sizes))
@@ -98,17 +72,18 @@ class Embedded:
     def features_of(self, sounds: Tensor) -> Tensor:
         """For windows that are not the corpus's own."""
         keys = [content_digest(sound.numpy().tobytes()) for sound in sounds]
-        raw = torch.cat([encoder.of(keys, lambda places: sounds[places]) for encoder in self._encoders], 1)
+        raw = torch.cat(list(self._in_batches(keys, sounds.__getitem__)))
         return self.projection(raw.to(self.projection.whitenings[0].mean.device))
 
     def _in_chunks(self, windows: Array) -> Iterator[Tensor]:
-        """All encoders take a chunk in turn, while its samples are at hand."""
-        windowed = self.windowed
-        chunks = np.array_split(windows, -(-len(windows) * windowed.window // _SAMPLES_IN_A_CHUNK))
-        for chunk in track(chunks, "Embedding", len(chunks)):
-            keys, waveforms = list(map(windowed.window_key, chunk)), partial(_waveforms, windowed, chunk)
-            yield torch.cat([encoder.of(keys, waveforms) for encoder in self._encoders], 1)
+        keys = list(map(self.windowed.window_key, windows))
+        batches = self._in_batches(keys, lambda places: self.windowed.waveforms(windows[places].tolist()))
+        return track(batches, "Embedding", -(-len(keys) // self._batch))
 
+    def _in_batches(self, keys: Sequence[str], waveforms: Waveforms) -> Iterator[Tensor]:
+        def batch(first: int) -> Tensor:
+            some = keys[first : first + self._batch]
+            return self._stored.of(some, lambda places: waveforms([first + at for at in places]))
 
-def _waveforms(windowed: WindowedCorpus, windows: Array, places: list[int]) -> Tensor:
-    return windowed.waveforms(windows[places].tolist())
+        with self._stored:
+            yield from in_threads(batch, range(0, len(keys), self._batch), self._device)

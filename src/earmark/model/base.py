@@ -53,7 +53,9 @@ class Model(nn.Module):
 
     @property
     def batch_size(self) -> int:
-        return windows_at_once(self.front_spec["kind"], self.window / self.rate, next(self.buffers()).is_cuda)
+        return windows_at_once(
+            self.front_spec["kind"], self.window / self.rate, any(buffer.is_cuda for buffer in self.buffers())
+        )
 
     def outputs(self) -> int:
         """How many classes the weights are for."""

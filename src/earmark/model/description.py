@@ -3,11 +3,12 @@
 import re
 from dataclasses import asdict
 
+import torch
 from torch import Tensor, nn
 
 from earmark.audio.features import Features
 from earmark.encoders import Embedder
-from earmark.encoders.pyramid import Pyramid
+from earmark.encoders.pyramid import STAGES, Pyramid
 from earmark.limits import MAX_RATE, MAX_WINDOW_SAMPLES
 from earmark.model.architecture import Spec, rebuilt, spectral
 from earmark.model.base import Hearing, Model, Record
@@ -17,7 +18,8 @@ from earmark.model.frame_heads import FrozenFrames
 from earmark.networks import Network
 from earmark.networks.base import FrameNet
 
-FORMAT = 2
+FORMAT = 3
+_STEPS_IN_A_UNIT = 48
 
 
 def described(model: Model) -> Spec:
@@ -38,6 +40,13 @@ def migrated(saved: Spec, tensors: dict[str, Tensor]) -> tuple[Spec, dict[str, T
             re.sub(r"^novelty\.", "familiarity.", name).replace("front_end.1.views.", "front_end.1.parts."): value
             for name, value in tensors.items()
         }
+    if saved["format"] == 2 and saved.get("encoders"):  # such a detector sketches on axes of its own
+        for stage in range(STAGES):
+            own, sketching = f"network.reductions.{stage + 1}.", f"network.pyramid.axes.{stage}."
+            count = tensors[own + "axes"].shape[1]
+            tensors[sketching + "mean"], tensors[own + "mean"] = tensors[own + "mean"], torch.zeros(count)
+            tensors[sketching + "axes"] = tensors[own + "axes"] * _STEPS_IN_A_UNIT
+            tensors[own + "axes"] = torch.eye(count) / _STEPS_IN_A_UNIT
     return saved, tensors
 
 

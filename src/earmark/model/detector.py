@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from earmark.audio.spectra import has_sound
 from earmark.hardware import full_precision
 from earmark.model.architecture import FrontEnd
 from earmark.model.base import Hearing, Model, Record
@@ -91,10 +92,11 @@ class Detector(Model):
         self.eval()
 
     def forward(self, windows: Tensor) -> Tensor:
-        logits = self.network(self.front_end(windows), windows).float()
+        return self.scores(self.network(self.front_end(windows), windows), has_sound(windows))
+
+    def scores(self, logits: Tensor, sounding: Tensor) -> Tensor:
         with full_precision(logits):
-            has_sound = windows.abs().amax(1) > 0
-            return self.decision(logits).sigmoid() * has_sound[:, None, None]
+            return self.decision(logits.float()).sigmoid() * sounding[:, None, None]
 
     def outputs(self) -> int:
         silence = torch.zeros(1, 32 * self.hearing.step)
@@ -102,7 +104,7 @@ class Detector(Model):
 
     @property
     def batch_size(self) -> int:
-        return grid_windows_at_once(self.hearing, next(self.buffers()).is_cuda)
+        return grid_windows_at_once(self.hearing, any(buffer.is_cuda for buffer in self.buffers()))
 
 
 def grid_windows_at_once(grid: FrameGrid, on_gpu: bool) -> int:

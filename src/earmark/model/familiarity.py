@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from earmark.model.fitted import Fitted
+from earmark.networks.fitted import Fitted
 
 _LOW_QUANTILE, _LEAST_SHARE, _SHARE_OF_USUAL = 0.05, 0.25, 0.5
 _SAME_SOUND, _DROWNED = 0.9, 0.7

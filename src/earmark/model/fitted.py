@@ -1,28 +1,13 @@
 """The parts of a model that are fitted to data without gradients."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from earmark.hardware import full_precision
-
-
-class Fitted(nn.Module):
-    """A module whose annotated fields are buffers. They take their shapes from the data, or from a weights file."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        for name in type(self).__annotations__:
-            self.register_buffer(name, torch.ones(()))
-
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        for name in self._buffers:
-            if prefix + name in state:
-                self._buffers[name] = torch.empty_like(state[prefix + name])
-        super()._load_from_state_dict(state, prefix, *rest)
+from earmark.networks.fitted import Fitted
 
 
 class Whitening(Fitted):

@@ -7,36 +7,27 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from earmark.encoders import Embedder
-from earmark.encoders.pyramid import Pyramid
+from earmark.encoders.pyramid import Pyramid, in_stretches
 from earmark.hardware import full_precision
 from earmark.model.detector import running_mean
-from earmark.model.fitted import Fitted
 from earmark.networks.base import stretched
+from earmark.networks.fitted import Fitted, Reduction
 
 AXES = (96, 128, 192, 192)
 WHEN_PARTS = len(AXES)
 CONTEXT = (3, 9, 37)
 """Frames of the coarsest level that are averaged: at a hop of 10 ms, about 0.5, 1.5 and 6 s."""
-_OTHERS_SECONDS, _OTHERS_GAIN = 3, 2
+_OTHERS_GAIN, _NEARBY, _ROWS_FOR_AXES = 2, 17, 8000
 
 
-class Reduction(Fitted):
-    """Frames standardised, reduced to their principal axes, half whitened, and of about unit length."""
-
-    mean: Tensor
-    axes: Tensor
-
-    def fit(self, sample: Tensor, count: int) -> "Reduction":
-        self.mean, deviation = sample.mean(0), sample.std(0, correction=0)
-        deviation += 0.1 * deviation.mean() + 1e-6
-        centred = sample - self.mean
-        _, spread, axes = torch.svd_lowrank(centred / deviation, min(count, *sample.shape), niter=1)
-        axes = axes / spread.clamp_min(1e-3 * spread[0] + 1e-6).sqrt() / deviation[:, None]
-        self.axes = (axes / (centred @ axes).norm(dim=1).mean().clamp_min(1e-6)).contiguous()
-        return self
-
-    def forward(self, frames: Tensor) -> Tensor:
-        return ((frames - self.mean.to(frames.dtype)) @ self.axes).float()
+def in_detail(coarse: Tensor) -> Tensor:
+    """Where a sound starts and stops: coarse bands' levels, against the peak and the mean of the moments nearby."""
+    with full_precision(coarse):
+        levels = coarse.float().mT
+        peak = F.max_pool1d(levels, _NEARBY, 1, _NEARBY // 2)
+        rise = (levels - F.avg_pool1d(levels, _NEARBY, 1, _NEARBY // 2, count_include_pad=False)).relu()
+        around = F.pad(rise, (1, 1), "replicate")
+        return torch.cat([levels, (levels - peak).clamp_min(-15), rise, around[..., :-2], around[..., 2:]], 1).mT
 
 
 def in_context(levels: Sequence[Tensor]) -> list[Tensor]:
@@ -75,7 +66,7 @@ def _linear(parts: Sequence[Tensor], weights: Tensor) -> Tensor:
 class FrozenFrames(nn.Module):
     """From levels (windows, bands, frames) to logits (windows, frames / 2, classes).
 
-    Any `others` hear the waveform itself, a few seconds at a time, and add to the context.
+    Any `others` add to the context.
     """
 
     def __init__(self, pyramid: Pyramid, others: Embedder | None = None) -> None:
@@ -83,23 +74,25 @@ class FrozenFrames(nn.Module):
         self.pyramid, self.others, self.heads = pyramid, others, FrameHeads()
         self.reductions = nn.ModuleList(Reduction() for _ in range(len(AXES) + bool(others)))
 
-    def raw(self, levels: Tensor, waveforms: Tensor | None) -> list[Tensor]:
-        raw = self.pyramid(levels)
-        if self.others and waveforms is not None:
-            size = min(round(_OTHERS_SECONDS * self.others.rate), waveforms.shape[1])
-            count = -(-waveforms.shape[1] // size)
-            starts = [(waveforms.shape[1] - size) * at // max(count - 1, 1) for at in range(count)]
-            raw.append(torch.stack([self.others(waveforms[:, start : start + size]) for start in starts], 1))
-        return raw
+    def fit_reductions(self, sketch: Sequence[Tensor]) -> None:
+        """The ResNet's parts of a sketch are on their principal axes already, and must keep their sizes."""
+        for at, part in enumerate([in_detail(sketch[0]), *sketch[1:]]):
+            rows, is_of_resnet = part.flatten(0, 1), 0 < at < len(AXES)
+            sample, count = rows[torch.randperm(len(rows))[:_ROWS_FOR_AXES]].float(), AXES[min(at, len(AXES) - 1)]
+            self.reductions[at] = Reduction().fit(sample, count, standardise=not is_of_resnet, whiten=True)
 
-    def parts(self, raw: Sequence[Tensor]) -> list[Tensor]:
-        reduced = [reduce(level) for reduce, level in zip(self.reductions, raw, strict=False)]
+    def parts(self, sketch: Sequence[Tensor]) -> list[Tensor]:
+        levels = in_detail(sketch[0]), *sketch[1:]
+        reduced = [reduce(level) for reduce, level in zip(self.reductions, levels, strict=False)]
         return [
             *in_context(reduced[: len(AXES)]),
             *(_OTHERS_GAIN * F.normalize(x, dim=2) for x in reduced[len(AXES) :]),
         ]
 
-    def forward(self, levels: Tensor, waveforms: Tensor | None = None) -> Tensor:
-        parts = self.parts(self.raw(levels, waveforms))
-        with full_precision(levels):
+    def logits(self, sketch: Sequence[Tensor]) -> Tensor:
+        parts = self.parts(sketch)
+        with full_precision(sketch[0]):
             return self.heads(parts)
+
+    def forward(self, levels: Tensor, waveforms: Tensor) -> Tensor:
+        return self.logits([*self.pyramid(levels), *([in_stretches(self.others, waveforms)] if self.others else [])])

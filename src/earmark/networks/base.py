@@ -1,6 +1,7 @@
 """What every network shares."""
 
 import copy
+import hashlib
 from typing import TypeVar
 
 import torch
@@ -85,10 +86,18 @@ def conv_bn(
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
 
 
-def for_prediction(module: M, device: torch.device) -> M:
+def weights_digest(module: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for value in module.state_dict().values():
+        digest.update(value.cpu().contiguous().numpy().data)
+    return digest.hexdigest()
+
+
+def for_prediction(module: M, device: torch.device, without: nn.Module | None = None) -> M:
     """A frozen, channels-last copy with each batch-norm merged into its convolution. Other weights are shared."""
     shared = {id(weight): nn.Parameter(weight.data, requires_grad=False) for weight in module.parameters()}
-    quick = copy.deepcopy(module, shared | {id(buffer): buffer for buffer in module.buffers()}).eval()
+    buffers = {id(buffer): buffer for buffer in module.buffers()}
+    quick = copy.deepcopy(module, {**shared, **buffers, **({id(without): nn.Identity()} if without else {})}).eval()
     for pair in list(quick.modules()):
         if isinstance(pair, nn.Sequential) and list(map(type, pair)) == [_Conv, nn.BatchNorm2d]:
             pair[0], pair[1] = nn.utils.fuse_conv_bn_eval(*pair), nn.Identity()

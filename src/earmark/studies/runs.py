@@ -29,6 +29,7 @@ from earmark.tasks.clip_scores import Scores
 
 FORMAT = 1
 _TRAINING = "0.1.0"  # the last release that changed what a run means; other releases reuse its results
+_ENCODING = "0.4.0"  # the same, for runs with an encoder
 Result = dict[str, Any]
 
 
@@ -68,7 +69,14 @@ def plan_runs(design: Design, systems: list[System], folds: list[Fold], content:
                 matched = _at_equal_steps([system.recipe for system in peers], train)
                 for system, (recipe, steps) in zip(peers, matched, strict=True):
                     spec = recipe.outcome_spec()
-                    key = fingerprint(_TRAINING, FORMAT, spec, list(map(folders, _folders(spec))), seed, data)
+                    key = fingerprint(
+                        _ENCODING if recipe.encoder else _TRAINING,
+                        FORMAT,
+                        spec,
+                        list(map(folders, _folders(spec))),
+                        seed,
+                        data,
+                    )
                     runs.append(Run(system, fold, seed, recipe, train, steps, key))
     return runs
 
@@ -106,8 +114,16 @@ def _folder_digest(name: str) -> str:
     return fingerprint([file_digest(file) for file in walk(Path(name))]) if Path(name).is_dir() else ""
 
 
-def execute(run: Run, device: str, checkpoint: Path | None) -> Result:
-    """Train on the training side, then meet the test fold. A failure is a result too."""
+def checkpoint_of(run: Run, folder: Path) -> Path:
+    return folder / f"{run.key}.checkpoint"
+
+
+def execute(run: Run, device: str, folder: Path | None = None) -> Result:
+    """Train on the training side, then meet the test fold. A failure is a result too.
+
+    Checkpoints go in `folder`, if this machine has it.
+    """
+    checkpoint = checkpoint_of(run, folder) if folder and folder.is_dir() else None
     try:
         with quietly(logging.WARNING):
             where, start = pick_device(device), time.perf_counter()
@@ -115,7 +131,8 @@ def execute(run: Run, device: str, checkpoint: Path | None) -> Result:
             model = fit(training, Training(run.recipe, run.seed, where, checkpoint))
             seconds = time.perf_counter() - start
         with quietly(logging.ERROR):
-            found = evaluate_on(model, Corpus(Path(f"fold {run.fold.name}"), run.fold.test), device=device)
+            test = Corpus(Path(f"fold {run.fold.name}"), run.fold.test)
+            found = evaluate_on(model, test, device=device, precision=run.recipe.precision)
     except Exception as error:  # a user's own method may raise anything, and the other runs must go on
         return failure(error)
     result = {"format": FORMAT, "seconds": seconds, "history": model.record.history, "recipe": model.record.recipe}

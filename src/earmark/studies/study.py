@@ -2,21 +2,21 @@
 
 import json
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from earmark.data.clips import Corpus
 from earmark.data.reader import Data, read_corpus
-from earmark.errors import EarmarkError
 from earmark.files import PathLike, exclusive, write_file, writing
+from earmark.jobs import Lost, Workers
 from earmark.outputs import check_output
 from earmark.progress import count, log, track
 from earmark.studies.design import Design, Study, read_design, systems_of
 from earmark.studies.estimate import estimate_seconds
-from earmark.studies.executors import checkpoint_of, locally, on_ray
 from earmark.studies.folds import make_folds
 from earmark.studies.report import write_report
 from earmark.studies.results import StudyResults
-from earmark.studies.runs import FORMAT, Result, Run, headline, plan_runs
+from earmark.studies.runs import FORMAT, Result, Run, checkpoint_of, execute, failure, headline, plan_runs
 
 _WRITTEN = ("scores.csv", "predictions.csv", "report.html")
 
@@ -47,8 +47,7 @@ def study(
 
     Finished runs are never repeated; failed ones are recorded, and tried again next time. `ray` is a cluster's address.
     """
-    if jobs < 1:
-        raise EarmarkError(f"jobs must be 1 or more, not {jobs}.")
+    workers = Workers(device, jobs, ray)
     out, folder = Path(out), Path(out).absolute() / "runs"
     design, corpus, runs = _plan(study, data)
     # Tables from before the cache knew them, or from another machine, are the study's own if they can be made again.
@@ -61,8 +60,8 @@ def study(
         results = _finished(runs, folder)
         todo = list({run.key: run for run in runs if run.key not in results}.values())
         log.info("%s, of which %d to do.", count(len(runs), "run"), len(todo))
-        finishing = on_ray(todo, ray, device) if ray and todo else locally(todo, folder, device, jobs)
-        for run, result in track(finishing, "Running", len(todo)):
+        for at, outcome in track(workers.map(partial(execute, folder=folder), todo), "Running", len(todo)):
+            run, result = todo[at], failure(outcome.error) if isinstance(outcome, Lost) else outcome
             write_file(folder / f"{run.key}.json", json.dumps(result))
             results[run.key] = result
             if "error" in result:

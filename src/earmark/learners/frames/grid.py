@@ -5,12 +5,15 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from earmark.audio.features import LogMel
 from earmark.data.annotations import Recording
 from earmark.errors import EarmarkError
 from earmark.limits import MIN_RATE
 from earmark.model.detector import FrameGrid
 
+WINDOW_FRAMES = (64, 128, 256, 512)
 _USUAL_HOP = 0.01
 _HOPS_IN_SHORTEST, _HOPS_IN_USUAL = 2.5, 300
 _LEAST_HOP, _MOST_USUAL_HOP, _MOST_HOP = 16, 1024, 16384
@@ -49,13 +52,23 @@ def choose_hop(rate: int, lengths: Sequence[float]) -> int:
 
 
 def choose_grid(
-    features: object, rate: int, lengths: Sequence[float], frames: int, seconds: float | None
+    features: object,
+    rate: int,
+    lengths: Sequence[float],
+    recordings: Sequence[float],
+    seconds: float | None = None,
+    longest: int = WINDOW_FRAMES[-1],
 ) -> tuple[LogMel, FrameGrid]:
-    """The front end with its hop settled, and windows of `seconds`, or else of `frames` scores."""
+    """The front end with its hop settled by the marks' `lengths`, and windows of `seconds`.
+
+    Otherwise they are the shortest that hold most `recordings`, with at most `longest` scores.
+    """
     if not isinstance(features, LogMel):
         raise EarmarkError("Scoring frames needs features with a hop: log-mel, above-floor or mfcc.")
     hop = features.hop or choose_hop(rate, lengths)
     fft_size = features.fft_size or max(2 ** math.ceil(math.log2(2 * hop)), 4 * features.bands)
+    usual = np.quantile(recordings, 0.9) * rate / (2 * hop)
+    frames = min(next((frames for frames in WINDOW_FRAMES if frames >= usual), longest), longest)
     frames = max(round(seconds * rate / hop / 64), 1) * 32 if seconds else frames
-    grid = FrameGrid(rate, frames * 2 * hop, "repeat", 2 * hop, min(frames // 8, 32))
+    grid = FrameGrid(rate, frames * 2 * hop, "repeat", 2 * hop, min(frames // 8, 16))
     return features.but(hop=hop, fft_size=min(fft_size, 32768)), grid

@@ -36,7 +36,7 @@ class SelfTraining(Learner, name="self-training"):
             pyramid, Embedder.pretrained(others, timeline.grid.rate, exactly=True) if others else None
         )
         front_end = spectral(features, timeline.grid.rate, timeline.grid.window)
-        encoded = EncodedFrames(timeline, front_end.module, network, training.device, recipe.precision)
+        encoded = EncodedFrames(timeline, features, network, training.device, recipe.precision)
         folds, by_time = timeline.folds(self.folds)
         trainer = SelfTrainer(timeline, encoded, folds, self.pasted)
         record = record_of(timeline, training)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from earmark.audio.spectra import FLOOR_DB, above_floor, decibels, mel_edges
+from earmark.audio.spectra import FLOOR_DB, above_floor, as_power, decibels, mel_edges
 from earmark.data.annotations import SOMEWHERE
 from earmark.learners.frames.timeline import Timeline
 
@@ -64,4 +64,4 @@ def paste(timeline: Timeline, levels: Tensor, present: Tensor, folds: Tensor, co
 
 
 def _power(levels: Tensor) -> Tensor:
-    return 10 ** ((levels.float() - FLOOR_DB) / 10)
+    return as_power(levels.float() - FLOOR_DB)

@@ -1,6 +1,5 @@
 """From a corpus and a recipe to a timeline."""
 
-import numpy as np
 import torch
 
 from earmark.audio.features import LogMel
@@ -10,7 +9,7 @@ from earmark.data.sounds import sounds_of
 from earmark.data.windowing import median_rate, read_headers
 from earmark.errors import AudioError
 from earmark.learners.base import Training
-from earmark.learners.frames.grid import choose_grid, mark_seconds, rate_for_bands
+from earmark.learners.frames.grid import WINDOW_FRAMES, choose_grid, mark_seconds, rate_for_bands
 from earmark.learners.frames.timeline import Timeline, cut_pieces, sample_pieces
 from earmark.learners.recipe import Recipe
 from earmark.model.base import Record
@@ -18,11 +17,10 @@ from earmark.progress import count, log
 from earmark.tasks.choice import trainable_classes
 
 _MOST_FRAMES, _MOST_CELLS = 240_000, 2**24
-_WINDOW_FRAMES = (64, 128, 256, 512)
 
 
 def prepare_timeline(
-    corpus: Corpus, recipe: Recipe, longest: int = _WINDOW_FRAMES[-1], classes: list[str] | None = None
+    corpus: Corpus, recipe: Recipe, longest: int = WINDOW_FRAMES[-1], classes: list[str] | None = None
 ) -> tuple[LogMel, Timeline]:
     """Windows have at most `longest` frames. Of a large corpus a sample is taken, and only that is decoded."""
     assert recipe.task
@@ -30,10 +28,9 @@ def prepare_timeline(
     recordings = recordings_of(corpus.clips, complete=recipe.complete)
     rate = recipe.rate or rate_for_bands(median_rate(headers, recipe.max_rate), recordings)
     lengths = list(mark_seconds(recordings).values())
-    step = choose_grid(recipe.features, rate, lengths, longest, None)[1].step_seconds
-    usual = np.quantile([header.seconds for header in headers.values()], 0.9) / step
-    frames = min(next((frames for frames in _WINDOW_FRAMES if frames >= usual), longest), longest)
-    features, grid = choose_grid(recipe.features, rate, lengths, frames, recipe.clip_seconds)
+    seconds_of = [header.seconds for header in headers.values()]
+    features, grid = choose_grid(recipe.features, rate, lengths, seconds_of, recipe.clip_seconds, longest)
+    step = grid.step_seconds
 
     budget = min(
         _MOST_FRAMES, _MOST_CELLS // len(classes or trainable_classes(corpus.clips, corpus.source, recipe.task))
@@ -55,7 +52,7 @@ def prepare_timeline(
     stated = {name for piece in pieces for each in piece.annotations for name in each.present}
     usable = [clip for clip in labelled if stated.intersection(clip.labels)]
     timeline = Timeline(pieces, classes or trainable_classes(usable, corpus.source, recipe.task), grid)
-    seconds, total = len(timeline.places) * step, sum(header.seconds for header in headers.values())
+    seconds, total = len(timeline.places) * step, sum(seconds_of)
     log.info(
         "%s and %s, in %.1f minutes of sound%s. Scoring every %.3g ms, up to %g kHz.",
         *(count(len(timeline.marks), "mark"), count(sum(not clip.is_span for clip in labelled), "labelled file")),

@@ -96,6 +96,9 @@ class Timeline:
         parts = [self.pieces[self.owners[at]].sound.read(self.starts[at], self.grid.window) for at in windows]
         return torch.from_numpy(np.stack([filled(part, self.grid.window, self.grid.padding) for part in parts]))
 
+    def window_key(self, window: int) -> str:
+        return self.pieces[self.owners[window]].sound.window_key(self.starts[window], self.grid.window)
+
     def line(self, of_windows: Tensor) -> Tensor:
         """Values (windows, frames, ...) as the timeline's (frames, ...)."""
         return of_windows.flatten(0, 1)[self.places]

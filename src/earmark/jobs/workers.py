@@ -1,0 +1,69 @@
+"""Where a job's items are carried out."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from earmark.errors import EarmarkError
+from earmark.hardware import pick_device
+from earmark.jobs.base import TRIES, Job, Lost, R, T
+from earmark.jobs.cluster import connected, on_ray
+from earmark.jobs.processes import in_processes
+
+_MOST_JOBS = 256
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`jobs` items at a time on each device: every GPU under `auto` or `cuda`. `ray` is a cluster's address."""
+
+    device: str = "auto"
+    jobs: int = 1
+    ray: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.jobs <= _MOST_JOBS:
+            raise EarmarkError(f"jobs must be from 1 to {_MOST_JOBS}, not {self.jobs}.")
+        if not self.ray:
+            pick_device(self.device)
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether this process does all the work."""
+        return not self.ray and len(self._slots) == 1
+
+    @property
+    def _slots(self) -> list[str]:
+        on_gpus = self.device in ("auto", "cuda") and pick_device(self.device).type == "cuda"
+        return ([f"cuda:{at}" for at in range(torch.cuda.device_count())] if on_gpus else [self.device]) * self.jobs
+
+    def connected(self) -> contextlib.AbstractContextManager[None]:
+        """For several maps in a row, which then keep the same workers on a cluster."""
+        return connected(self.ray) if self.ray else contextlib.nullcontext()
+
+    def map(self, job: Job[T, R], items: Sequence[T], *, most_threads: int = 0) -> Iterator[tuple[int, R | Lost]]:
+        """Each item's place and result, as it is finished. An item whose worker dies is started again.
+
+        The caller keeps each result as it comes, and leaves those items out to resume.
+        """
+        if self.ray and items:
+            return on_ray(job, items, self.ray, self.device, self.jobs, most_threads or torch.get_num_threads())
+        if self.is_alone or len(items) < 2:
+            return ((at, job(item, self.device)) for at, item in enumerate(items))
+        return in_processes(job, items, self._slots[: len(items)])
+
+    def in_order(self, job: Job[T, R], items: Sequence[T]) -> Iterator[R]:
+        """The results of many small items, which on a cluster take a processor each."""
+        early, turn = {}, 0
+        for at, result in self.map(job, items, most_threads=1):
+            early[at] = result
+            while turn in early:
+                if isinstance(ready := early.pop(turn), Lost):
+                    raise EarmarkError(
+                        f"{TRIES} workers died at one task, perhaps for want of memory. Lower --jobs. In a script, "
+                        f"put the call under `if __name__ == '__main__':`. The last: {ready.error}"
+                    )
+                yield ready
+                turn += 1
