@@ -22,7 +22,7 @@ from earmark.networks.fitted import Reduction
 from earmark.store import Array, Store, packed
 
 _AXES = (192, 320, 512)
-_STEP = 0.55  # in deviations of one of the ResNet's values
+_STEP = 0.65  # in deviations of one of the ResNet's values
 _STEPS_IN_A_DEVIATION = 20  # at most, so that the first axes fit in a byte
 _FRAMES_FOR_AN_AXIS, _MOST_ROWS = 10, 12_000
 

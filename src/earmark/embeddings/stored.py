@@ -23,7 +23,7 @@ from earmark.store import Array, Store, packed
 M = TypeVar("M", bound=nn.Module)
 Waveforms = Callable[[list[int]], Tensor]
 """Gives windows by their places among some keys."""
-_VERSION = 3  # raise it whenever an encoder's output changes
+_VERSION = 4  # raise it whenever an encoder's output changes
 
 
 def quickened(module: M, device: torch.device, precision: str, picturing: Picturing = from_the_peak) -> M:

@@ -42,26 +42,21 @@ class Whisper(EncoderNet):
         return states[1:]
 
 
-class _Linear(nn.Linear):
-    def forward(self, frames: Tensor) -> Tensor:
-        """In float32 on a CPU, a 1x1 convolution: oneDNN uses AVX-512 on every maker's chips, and MKL does not."""
-        if frames.is_cuda or torch.is_autocast_enabled("cpu") or torch.compiler.is_exporting():
-            return super().forward(frames)
-        maps = F.conv2d(frames[:, :, None].permute(0, 3, 1, 2), self.weight[:, :, None, None], self.bias)
-        return maps.permute(0, 2, 3, 1)[:, :, 0]
-
-
 class _Attention(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.q_proj, self.v_proj, self.out_proj = (_Linear(width, width) for _ in range(3))
-        self.k_proj = _Linear(width, width, bias=False)
+        self.q_proj, self.v_proj, self.out_proj = (nn.Linear(width, width) for _ in range(3))
+        self.k_proj = nn.Linear(width, width, bias=False)
 
     def forward(self, frames: Tensor) -> Tensor:
         parts = self.q_proj, self.k_proj, self.v_proj
         q, k, v = (part(frames).unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
-        return self.out_proj(F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2))
+        if q.is_cpu and q.dtype == torch.bfloat16:  # where torch's fused kernel takes nearly twice as long
+            mixed = (q * q.shape[3] ** -0.5 @ k.mT).softmax(3) @ v
+        else:
+            mixed = F.scaled_dot_product_attention(q, k, v)
+        return self.out_proj(mixed.transpose(1, 2).flatten(2))
 
 
 class _Layer(nn.Module):
@@ -69,7 +64,7 @@ class _Layer(nn.Module):
         super().__init__()
         self.attention_layer_norm, self.attention = nn.LayerNorm(width), _Attention(width, heads)
         self.final_layer_norm = nn.LayerNorm(width)
-        self.fc1, self.fc2 = _Linear(width, hidden), _Linear(hidden, width)
+        self.fc1, self.fc2 = nn.Linear(width, hidden), nn.Linear(hidden, width)
 
     def forward(self, frames: Tensor) -> Tensor:
         frames = frames + self.attention(self.attention_layer_norm(frames))
