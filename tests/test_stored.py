@@ -54,7 +54,7 @@ def test_label_files(release):
 
 def test_study_results_are_reported_without_training_again(release, monkeypatch):
     scores = (release / "study" / "scores.csv").read_text()
-    monkeypatch.setattr(studying, "execute", lambda run, *_, **__: pytest.fail(f"{run} was repeated"))
+    monkeypatch.setattr(studying, "tuned_and_executed", lambda run, *_, **__: pytest.fail(f"{run} was repeated"))
     earmark.study(release / "study.toml", release / "clips", release / "study")
     assert (release / "study" / "scores.csv").read_text() == scores
     assert "deep-co-training" in (release / "study" / "report.html").read_text()

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from earmark.studies.compare import compare as compare
     from earmark.studies.study import plan_study as plan_study
     from earmark.studies.study import study as study
+    from earmark.studies.tune import tune as tune
 
 __version__ = "0.4.0"
 _HOMES = {
@@ -62,6 +63,7 @@ _HOMES = {
     "study": "studies.study",
     "suggest": "labelling.suggest",
     "train": "learners.train",
+    "tune": "studies.tune",
 }
 __all__ = list(_HOMES)
 

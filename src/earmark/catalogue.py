@@ -13,7 +13,7 @@ from earmark.learners.recipe import Recipe
 from earmark.learners.recipe_files import BUILT_IN
 from earmark.methods import Method
 from earmark.networks import Network
-from earmark.studies.design import NAMED, Design, Labels, read_design
+from earmark.studies.design import NAMED, Design, Labels, Tuning, read_design
 from earmark.tasks import Task
 
 _AXES: dict[str, type[Component]] = {
@@ -38,7 +38,7 @@ class Entry:
 
 def list_components() -> dict[str, dict[str, Entry]]:
     """Recipes, every kind of component, studies, and the keys of their files."""
-    tables = {"recipe": Recipe, "pool": Pool, "study": Design, "labels": Labels}
+    tables = {"recipe": Recipe, "pool": Pool, "study": Design, "labels": Labels, "tuning": Tuning}
     return {
         "recipes": {name: Entry(path.read_text().partition("\n")[0].lstrip("# ")) for name, path in BUILT_IN.items()},
         **{title: {name: _entry(kind) for name, kind in axis.registry.items()} for title, axis in _AXES.items()},

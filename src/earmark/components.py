@@ -18,6 +18,11 @@ def setting(default: Any, about: str, **bounds: Any) -> Any:
     return pydantic.Field(default, description=about, **bounds)
 
 
+def added_setting(default: Any, about: str, **bounds: Any) -> Any:
+    """One that is newer than stored study results. They are known by their settings, so it counts only once set."""
+    return setting(default, about, json_schema_extra={"added": True}, **bounds)
+
+
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class Settings:
     """A dataclass that checks its fields when it is made."""
@@ -53,7 +58,10 @@ class Settings:
 
     def spec(self) -> dict[str, Any]:
         """The settings as plain JSON."""
-        return {key: _plain(value) for key, value in self.values().items()}
+        unset = {
+            key for key, info in self.fields().items() if info.json_schema_extra and getattr(self, key) == info.default
+        }
+        return {key: _plain(value) for key, value in self.values().items() if key not in unset}
 
     def ordered(self, *pairs: tuple[str, str]) -> None:
         """Check that the first field of each pair is at most the second."""

@@ -1,7 +1,7 @@
 """Front ends: what turns waveforms (clips, samples) into a network's input (clips, bands, frames)."""
 
 import math
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +17,8 @@ RANGE_DB = 80
 
 class Features(Component, axis="features"):
     """The settings of a front end."""
+
+    in_decibels: ClassVar[bool] = True
 
     @property
     def rows(self) -> int:
@@ -67,6 +69,7 @@ class LogMel(Features, name="log-mel"):
 class Mfcc(LogMel, name="mfcc"):
     """The first coefficients of the log-mel's orthonormal cosine transform."""
 
+    in_decibels = False
     coefficients: int = setting(20, "coefficients kept", ge=1)
 
     def __post_init__(self) -> None:
@@ -85,6 +88,30 @@ class AboveFloor(LogMel, name="above-floor"):
 
     def build(self, rate: int) -> nn.Module:
         return _AboveFloor(self.mel_levels(rate))
+
+
+class Waveform(Features, name="waveform"):
+    """The samples themselves, for the network `raw`. Each column is a run of them."""
+
+    in_decibels = False
+    run: int = setting(64, "samples in a column", ge=4, le=1024)
+
+    @property
+    def rows(self) -> int:
+        return self.run
+
+    def build(self, rate: int) -> nn.Module:
+        return _Folded(self.run)
+
+
+class _Folded(nn.Module):
+    def __init__(self, run: int) -> None:
+        super().__init__()
+        self.run = run
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        padded = nn.functional.pad(peak_normalised(waveforms), (0, -waveforms.shape[1] % self.run))
+        return padded.unflatten(1, (-1, self.run)).mT
 
 
 class _AboveFloor(nn.Module):

@@ -22,7 +22,7 @@ app = typer.Typer(
 for command in (
     *(models.demo, data.inspect, models.train, models.predict, models.evaluate, models.detect, data.search),
     *(data.suggest, data.label, data.summarise, data.cache),
-    *(data.augment, research.study, research.compare, models.distil, models.export, data.fetch),
+    *(data.augment, research.study, research.tune, research.compare, models.distil, models.export, data.fetch),
 ):
     app.command()(command)
 app.command("list")(research.list_components)

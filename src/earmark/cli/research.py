@@ -41,6 +41,47 @@ def study(
         )
 
 
+def tune(
+    data: o.SeveralData,
+    out: Annotated[Path, Option(help="The recipe to write, for `train --recipe`.")],
+    search: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=LOW..HIGH|A,B", help="A setting to search; may be repeated. Default: the usual ones."),
+    ] = None,
+    trials: Annotated[int, Option(help="Settings to try.")] = 24,
+    folds: Annotated[int, Option(help="Folds to make where the data has none.")] = 3,
+    unlabelled: o.Unlabelled = None,
+    recipe: o.Recipe = None,
+    method: o.Method = None,
+    network: o.Network = None,
+    settings: o.Set = None,
+    seed: o.Seed = 0,
+    device: o.Device = "auto",
+    jobs: o.Jobs = 1,
+    ray: o.Ray = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Search for better settings, by cross-validation. Run it again to resume after a kill."""
+    found = earmark.tune(
+        data,
+        out,
+        search=o.parsed(search),
+        trials=trials,
+        folds=folds,
+        recipe=recipe,
+        method=method,
+        network=network,
+        unlabelled=unlabelled,
+        settings=o.parsed(settings),
+        seed=seed,
+        jobs=jobs,
+        ray=ray,
+        device=device,
+        overwrite=overwrite,
+    )
+    print(f"{found}\nSaved {out}.")
+
+
 def compare(
     table: Annotated[Path, Argument(help="One row per case, one column per system; or a study's scores.csv.")],
     control: Annotated[str | None, Option(help="The column that the others are tested against.")] = None,

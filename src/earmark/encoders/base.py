@@ -20,6 +20,8 @@ class EncoderNet(nn.Module):
     rate: ClassVar[int | None] = 16_000
     """The rate it must be given, if it cares."""
     max_seconds: ClassVar[float] = 30
+    hears_level: ClassVar[bool] = False
+    """Whether it is given waveforms as they are."""
 
     def __init__(self, config: Config, rate: int) -> None:
         super().__init__()

@@ -15,6 +15,7 @@ from earmark.encoders.image_resnet import ImageResNet
 from earmark.encoders.kinds import Encoder
 from earmark.encoders.library import Ast, Clap, Image, Wav2Vec2
 from earmark.encoders.measures import PeakNet, PitchNet, RhythmNet
+from earmark.encoders.trained import Trained
 from earmark.encoders.whisper import Whisper
 from earmark.hardware import full_precision
 
@@ -27,6 +28,7 @@ _FAMILIES: dict[str, type[EncoderNet]] = {
     "pitch": PitchNet,
     "peak": PeakNet,
     "file": External,
+    "trained": Trained,
     **dict.fromkeys(["wav2vec2", "hubert", "wavlm", "data2vec-audio"], Wav2Vec2),
 }
 _STEPS_IN_A_STRETCH = 8
@@ -36,12 +38,13 @@ _QUIET_DB, _QUIET_SOFTNESS_DB = 35, 4
 class Embedder(nn.Module):
     """The mean and deviation over time of each layer, counting only frames that hold sound."""
 
-    def __init__(self, configs: Sequence[Config], rate: int) -> None:
-        """Waveforms come at `rate`. An encoder with a rate of its own is given them at that."""
+    def __init__(self, configs: Sequence[Config], rate: int, made: Sequence[EncoderNet] = ()) -> None:
+        """Waveforms come at `rate`. An encoder with its own rate is given them at that. The first may be `made`."""
         super().__init__()
         self.configs, self.rate, self.weights = list(configs), rate, [1.0] * len(configs)
         rates = [_family(config).own_rate(config) or rate for config in configs]
-        self.encoders = nn.ModuleList(_family(config)(config, own) for config, own in zip(configs, rates, strict=True))
+        rest = list(zip(configs, rates, strict=True))[len(made) :]
+        self.encoders = nn.ModuleList([*made, *(_family(config)(config, own) for config, own in rest)])
         self.resamplers = nn.ModuleList(Resampler(rate, own) for own in rates)
         self._most_samples = [round(c.get("loudest_seconds", 1e6) * own) for c, own in zip(configs, rates, strict=True)]
         self.max_seconds = min(_family(config).max_seconds for config in configs)
@@ -72,9 +75,9 @@ class Embedder(nn.Module):
 
     def parts(self, waveforms: Tensor) -> list[Tensor]:
         """One float32 (clips, values) for each part of each encoder."""
-        waveforms, pooled = peak_normalised(waveforms), []
+        normalised, pooled = peak_normalised(waveforms), []
         for net, resample, most in zip(self.encoders, self.resamplers, self._most_samples, strict=True):
-            heard = _loudest(resample(waveforms), most)
+            heard = _loudest(resample(waveforms if net.hears_level else normalised), most)
             parts = net(heard)
             with full_precision(waveforms):
                 counts = {layer.shape[1] for part in parts for layer in part if layer.ndim == 3}

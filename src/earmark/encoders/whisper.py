@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from earmark.audio.spectra import MelLevels
 from earmark.encoders.base import Config, EncoderNet, Parts, early_and_late
 from earmark.encoders.hub import read_weights
+from earmark.networks.base import attended
 
 
 class Whisper(EncoderNet):
@@ -52,11 +53,7 @@ class _Attention(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         parts = self.q_proj, self.k_proj, self.v_proj
         q, k, v = (part(frames).unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
-        if q.is_cpu and q.dtype == torch.bfloat16:  # where torch's fused kernel takes nearly twice as long
-            mixed = (q * q.shape[3] ** -0.5 @ k.mT).softmax(3) @ v
-        else:
-            mixed = F.scaled_dot_product_attention(q, k, v)
-        return self.out_proj(mixed.transpose(1, 2).flatten(2))
+        return self.out_proj(attended(q, k, v))
 
 
 class _Layer(nn.Module):

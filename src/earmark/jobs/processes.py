@@ -1,10 +1,11 @@
 """A local process for each slot. One that dies takes no other with it."""
 
+import contextlib
 import multiprocessing
 import os
 import threading
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from typing import Any
 
@@ -15,43 +16,52 @@ from earmark.jobs.base import TRIES, Job, Lost, R, T, packed, start_worker, unpa
 _held: list[bytes] = []
 
 
-def in_processes(job: Job[T, R], items: Sequence[T], devices: Sequence[str]) -> Iterator[tuple[int, R | Lost]]:
-    """The slots share the threads."""
-    content, threads = packed(job), max(torch.get_num_threads() // len(devices), 1)
+class Processes(contextlib.AbstractContextManager["Processes"]):
+    """Each starts when it is first needed, and stays for the next map. They share the threads."""
 
-    def worker() -> ProcessPoolExecutor:
-        made = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (threads,))
-        made.submit(_hold, content)  # not given to `_start`, which would make each worker wait for the one before
-        return made
+    def __init__(self, devices: Sequence[str]) -> None:
+        self.devices, self._started = devices, dict[int, ProcessPoolExecutor]()
 
-    waiting, tries, workers = deque(range(len(items))), Counter[int](), [worker() for _ in devices]
-    busy: dict[Future[R], tuple[int, int]] = {}
+    def __exit__(self, *_: object) -> None:
+        for each in self._started.values():
+            each.shutdown(wait=False, cancel_futures=True)
 
-    def start_next(slot: int) -> None:
-        if waiting:
-            try:
-                future = workers[slot].submit(_work, items[waiting[0]], devices[slot])
-            except BrokenExecutor as error:  # it died while it was idle
-                (future := Future()).set_exception(error)
-            busy[future] = waiting.popleft(), slot
+    def submit(self, slot: int, call: Callable[..., R], *given: Any) -> Future[R]:
+        if slot not in self._started:
+            threads = max(torch.get_num_threads() // len(self.devices), 1)
+            self._started[slot] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (threads,))
+        try:
+            return self._started[slot].submit(call, *given)
+        except BrokenExecutor as error:  # it died while it was idle
+            (failed := Future[R]()).set_exception(error)
+            return failed
 
-    try:
-        for slot in range(len(devices)):
+    def map(self, job: Job[T, R], items: Sequence[T]) -> Iterator[tuple[int, R | Lost]]:
+        content, told = packed(job), set[int]()
+        waiting, tries = deque(range(len(items))), Counter[int]()
+        busy: dict[Future[R], tuple[int, int]] = {}
+
+        def start_next(slot: int) -> None:
+            if waiting:
+                at, news = waiting.popleft(), None if slot in told else content
+                busy[self.submit(slot, _work, news, items[at], self.devices[slot])] = at, slot
+                told.add(slot)
+
+        for slot in range(len(self.devices)):
             start_next(slot)
         while busy:
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
                 (at, slot), error = busy.pop(future), future.exception()
                 if died := isinstance(error, BrokenExecutor):  # killed, as for want of memory
-                    workers[slot], tries[at] = worker(), tries[at] + 1
+                    del self._started[slot]
+                    told.remove(slot)
+                    tries[at] += 1
                     waiting.extendleft([at] if tries[at] < TRIES else [])
                 start_next(slot)
                 if not died:
                     yield at, future.result()
                 elif error and tries[at] == TRIES:
                     yield at, Lost(error)
-    finally:
-        for each in workers:
-            each.shutdown(wait=False, cancel_futures=True)
 
 
 def _start(threads: int) -> None:
@@ -67,9 +77,7 @@ def _start(threads: int) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def _hold(job: bytes) -> None:
-    _held[:] = [job]
-
-
-def _work(item: Any, device: str) -> Any:
+def _work(job: bytes | None, item: Any, device: str) -> Any:
+    """The job comes only with a worker's first item."""
+    _held[:] = [job] if job else _held
     return unpacked(_held[0])(item, device)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -10,7 +10,7 @@ from earmark.errors import EarmarkError
 from earmark.hardware import pick_device
 from earmark.jobs.base import TRIES, Job, Lost, R, T
 from earmark.jobs.cluster import connected, on_ray
-from earmark.jobs.processes import in_processes
+from earmark.jobs.processes import Processes
 
 _MOST_JOBS = 256
 
@@ -22,6 +22,7 @@ class Workers:
     device: str = "auto"
     jobs: int = 1
     ray: str | None = None
+    _processes: Processes | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.jobs <= _MOST_JOBS:
@@ -39,9 +40,11 @@ class Workers:
         on_gpus = self.device in ("auto", "cuda") and pick_device(self.device).type == "cuda"
         return ([f"cuda:{at}" for at in range(torch.cuda.device_count())] if on_gpus else [self.device]) * self.jobs
 
-    def connected(self) -> contextlib.AbstractContextManager[None]:
-        """For several maps in a row, which then keep the same workers on a cluster."""
-        return connected(self.ray) if self.ray else contextlib.nullcontext()
+    @contextlib.contextmanager
+    def staying(self) -> Iterator["Workers"]:
+        """For several maps in a row, which then need not start their workers again."""
+        with connected(self.ray) if self.ray else Processes(self._slots) as processes:
+            yield replace(self, _processes=processes)
 
     def map(self, job: Job[T, R], items: Sequence[T], *, most_threads: int = 0) -> Iterator[tuple[int, R | Lost]]:
         """Each item's place and result, as it is finished. An item whose worker dies is started again.
@@ -49,10 +52,14 @@ class Workers:
         The caller keeps each result as it comes, and leaves those items out to resume.
         """
         if self.ray and items:
-            return on_ray(job, items, self.ray, self.device, self.jobs, most_threads or torch.get_num_threads())
-        if self.is_alone or len(items) < 2:
-            return ((at, job(item, self.device)) for at, item in enumerate(items))
-        return in_processes(job, items, self._slots[: len(items)])
+            yield from on_ray(job, items, self.ray, self.device, self.jobs, most_threads or torch.get_num_threads())
+        elif self._processes and not self.is_alone:
+            yield from self._processes.map(job, items)
+        elif self.is_alone or len(items) < 2:
+            yield from ((at, job(item, self.device)) for at, item in enumerate(items))
+        else:
+            with Processes(self._slots[: len(items)]) as processes:
+                yield from processes.map(job, items)
 
     def in_order(self, job: Job[T, R], items: Sequence[T]) -> Iterator[R]:
         """The results of many small items, which on a cluster take a processor each."""

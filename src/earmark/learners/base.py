@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 
@@ -32,6 +32,8 @@ class Training:
 
 class Learner(Component, axis="learner"):
     """A way from a corpus to a model."""
+
+    needs_method: ClassVar[bool] = False
 
     def fit(self, corpus: Corpus, training: Training) -> Model:
         raise NotImplementedError

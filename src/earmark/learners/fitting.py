@@ -13,6 +13,7 @@ from earmark.errors import EarmarkError
 from earmark.learners.base import Learner, Training
 from earmark.learners.frames import estimate
 from earmark.learners.frames.learner import SelfTraining
+from earmark.learners.gradient import propagated  # noqa: F401
 from earmark.learners.gradient.learner import Gradient
 from earmark.learners.propagation import assessment
 from earmark.learners.propagation.learner import LabelPropagation

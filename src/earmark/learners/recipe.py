@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, GetPydanticSchema
 from pydantic_core import core_schema
 
 from earmark.attacks import Attack
-from earmark.audio.features import Features
+from earmark.audio.features import Features, Waveform
 from earmark.augmentations import Pool
 from earmark.components import Settings, chosen, setting
 from earmark.encoders import Encoder
@@ -73,6 +73,11 @@ class Recipe(Settings):
             raise ValueError("with no encoder there are no embeddings to propagate over, so name a method")
         if (self.method is None) != (self.network is None):
             raise ValueError("a method needs a network, and a network a method")
+        if self.learner and self.learner.needs_method and not self.method:
+            raise ValueError(f"the {self.learner.name} learner needs a method")
+        transforms = (*self.weak.transforms, *self.strong.transforms)
+        if isinstance(self.features, Waveform) and (unfit := [t.name for t in transforms if t.domain == "features"]):
+            raise ValueError(f"{unfit[0]} changes a log-mel, and the features are the waveform. Set weak and strong")
         if self.fine_tune and not (self.method and self.encoder):
             raise ValueError("fine_tune needs a method and an encoder")
 

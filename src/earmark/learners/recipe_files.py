@@ -32,7 +32,7 @@ _AXES: dict[str, type[Component]] = {
     "learner": Learner,
 }
 _POOLS = ("weak", "strong")
-_CONDITIONS = ("method", "layout", "encoder", "task")
+_CONDITIONS = ("method", "layout", "encoder", "task", "network")
 _WITHOUT_A_METHOD = {
     "method",
     "network",
@@ -77,6 +77,7 @@ def resolve(recipe: PathLike | Recipe | None, overrides: Mapping[str, Any], corp
     plain = _merged([{key: value for key, value in layer.items() if key in Recipe.fields()} for layer in layers({})])
     facts = {
         "method": _name(plain.get("method")) or "none",
+        "network": _name(plain.get("network")) or "none",
         "layout": corpus.layout if corpus else "",
         "task": _name(plain.get("task"))
         or (task_of(corpus.clips) if corpus and classes_of(corpus.clips) else OneLabel).name,
@@ -94,6 +95,16 @@ def resolve(recipe: PathLike | Recipe | None, overrides: Mapping[str, Any], corp
     if resolved.method is None and (idle := sorted(key for key in overrides if key.partition(".")[0] not in used)):
         log.warning("This recipe trains no network, so %s has no effect. Name a --method.", ", ".join(idle))
     return resolved
+
+
+def value_of(recipe: Recipe, key: str) -> Any:
+    """A setting as plain JSON, by any name that `--set` takes."""
+    outer, _, inner = _full_key(recipe.values(), key.replace("-", "_")).partition(".")
+    part = getattr(recipe, outer)
+    if inner and inner not in (fields := part.fields() if isinstance(part, Settings) else {}):
+        raise unknown(f"{outer} setting", inner, fields)
+    value = getattr(part, inner) if inner else part
+    return list(value) if isinstance(value, tuple) else value
 
 
 def _checked(values: Values) -> Recipe:

@@ -49,6 +49,10 @@ class Method(Component, nn.Module, axis="method"):
         """Make networks and buffers. `self.network` becomes the model."""
         self.network = new_network()
 
+    def kept(self) -> list[Net]:
+        """The networks that become the model, which averages their logits."""
+        return [self.network]
+
     def losses(self, batch: Batch) -> Losses:
         """Named terms, already weighted. The loop minimises their sum."""
         raise NotImplementedError

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 
-from earmark.components import setting
+from earmark.components import added_setting, setting
 from earmark.methods.base import Batch, Losses, Mixing, gaussian_ramp
 from earmark.networks import Net
 
@@ -15,9 +15,14 @@ class DeepCoTraining(Mixing, name="deep-co-training"):
     lambda_cot: float = setting(1.0, "full weight of the Jensen-Shannon term", ge=0)
     lambda_diff: float = setting(0.5, "full weight of the view-difference term", ge=0)
     ramp: float = setting(1.0, "share of training over which those weights are reached", ge=0, le=1)
+    temperature: float = added_setting(1.0, "below 1 sharpens what each network teaches the other", gt=0)
+    ensemble: bool = added_setting(False, "the model is both networks, and not the first alone")
 
     def setup(self, new_network: Callable[[], Net], classes: int) -> None:
         self.network, self.partner = new_network(), new_network()
+
+    def kept(self) -> list[Net]:
+        return [self.network, self.partner] if self.ensemble else [self.network]
 
     def losses(self, batch: Batch) -> Losses:
         nets = self.network, self.partner
@@ -35,7 +40,8 @@ class DeepCoTraining(Mixing, name="deep-co-training"):
         p_a, p_b = self.task.probabilities(clean_a), self.task.probabilities(clean_b)
         entropy = self.task.entropy
         jensen_shannon = entropy((p_a[n:] + p_b[n:]) / 2) - (entropy(p_a[n:]) + entropy(p_b[n:])) / 2
-        difference = self.task.loss(b_on_a, p_a.detach()) + self.task.loss(a_on_b, p_b.detach())
+        q_a, q_b = (self.task.sharpened(p.detach(), self.temperature) for p in (p_a, p_b))
+        difference = self.task.loss(b_on_a, q_a) + self.task.loss(a_on_b, q_b)
         return {
             "labelled": self.task.loss(clean_a[:n], labels[0]) + self.task.loss(clean_b[:n], labels[1]),
             "co_training": ramp * self.lambda_cot * jensen_shannon.mean(),

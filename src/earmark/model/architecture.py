@@ -1,14 +1,17 @@
 """The three shapes a model takes, built alike for training and for loading."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 from torch import Tensor, nn
 
-from earmark.audio.features import Features, Mfcc
+from earmark.audio.features import Features
 from earmark.encoders import Embedder
+from earmark.encoders.trained import Trained
 from earmark.model.fitted import KernelHead, Projection, Whitening
 from earmark.networks import Net, Network
+from earmark.networks.ensemble import as_one
 
 Spec = dict[str, Any]
 
@@ -28,7 +31,7 @@ class FrontEnd:
 
 def spectral(features: Features, rate: int, window: int) -> FrontEnd:
     fitted = features.fitted(rate, window)
-    spec = {"kind": "spectral", "features": fitted.spec(), "coefficients": isinstance(fitted, Mfcc)}
+    spec = {"kind": "spectral", "features": fitted.spec(), "coefficients": not fitted.in_decibels}
     return FrontEnd(fitted.build(rate), fitted.rows, spec)
 
 
@@ -60,18 +63,24 @@ def on_encoder(embedder: Embedder, bands: int, net: Net) -> Net:
     return Net(nn.Sequential(Encoding(embedder), nn.BatchNorm1d(bands), net.body), net.head)
 
 
-def rebuilt(front: Spec, network: Spec | None, rate: int, window: int, classes: int) -> tuple[FrontEnd, Net]:
+def empty_network(front_end: FrontEnd, recipe: Spec, classes: int, embedder: Embedder | None = None) -> Net:
+    """What the recipe's method kept. An `embedder` is the first layer of each network."""
+    nets = []
+    for _ in range(2 if recipe["method"].get("ensemble") else 1):
+        net = front_end.new_network(Network.create(recipe["network"]), classes)
+        nets.append(on_encoder(copy.deepcopy(embedder), front_end.bands, net) if embedder else net)
+    return as_one(nets)
+
+
+def rebuilt(front: Spec, recipe: Spec, rate: int, window: int, classes: int) -> tuple[FrontEnd, Net]:
     """Empty modules for a saved model's weights."""
-
-    def net(front_end: FrontEnd) -> Net:
-        return front_end.new_network(Network.create(network), classes) if network else Net(nn.Flatten(), KernelHead())
-
     if front["kind"] == "spectral":
         front_end = replace(spectral(Features.create(front["features"]), rate, window), spec=front)
-        return front_end, net(front_end)
+        return front_end, empty_network(front_end, recipe, classes)
     embedder, bands = Embedder(front["encoders"], rate), front["bands"]
     if front["kind"] == "frozen":
         front_end = frozen(embedder, Projection([Whitening() for _ in range(front["parts"])]), bands)
-        return front_end, net(front_end)
+        has_kernel = not recipe["network"] or isinstance(embedder.encoders[0], Trained)
+        return front_end, Net(nn.Flatten(), KernelHead()) if has_kernel else empty_network(front_end, recipe, classes)
     front_end = fine_tuned(embedder, bands)
-    return front_end, on_encoder(embedder, bands, net(front_end))
+    return front_end, empty_network(front_end, recipe, classes, embedder)

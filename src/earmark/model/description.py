@@ -10,12 +10,11 @@ from earmark.audio.features import Features
 from earmark.encoders import Embedder
 from earmark.encoders.pyramid import STAGES, Pyramid
 from earmark.limits import MAX_RATE, MAX_WINDOW_SAMPLES
-from earmark.model.architecture import Spec, rebuilt, spectral
+from earmark.model.architecture import Spec, empty_network, rebuilt, spectral
 from earmark.model.base import Hearing, Model, Record
 from earmark.model.classifier import Classifier
 from earmark.model.detector import Decision, Detector, FrameGrid
 from earmark.model.frame_heads import FrozenFrames
-from earmark.networks import Network
 from earmark.networks.base import FrameNet
 
 FORMAT = 3
@@ -52,11 +51,11 @@ def migrated(saved: Spec, tensors: dict[str, Tensor]) -> tuple[Spec, dict[str, T
 
 def empty_model(saved: Spec) -> Model:
     record = Record(**{key: saved[key] for key in Record.__dataclass_fields__})
-    classes, rate, window, network = saved["classes"], saved["rate"], saved["window"], record.recipe["network"]
+    classes, rate, window = saved["classes"], saved["rate"], saved["window"]
     if not (0 < rate <= MAX_RATE and 0 < window <= MAX_WINDOW_SAMPLES):
         raise ValueError("its rate or window is out of range")
     if saved["task"] == Classifier.task:
-        parts = rebuilt(saved["front_end"], network, rate, window, len(classes))
+        parts = rebuilt(saved["front_end"], record.recipe, rate, window, len(classes))
         return Classifier(*parts, classes, Hearing(rate, window, saved["padding"]), record)
 
     grid, decision = (
@@ -72,5 +71,5 @@ def empty_model(saved: Spec) -> Model:
     if configs := saved.get("encoders"):
         frames = FrozenFrames(Pyramid(configs[0]), Embedder(configs[1:], rate) if configs[1:] else None)
     else:
-        frames = FrameNet(front_end.new_network(Network.create(network), len(classes)), grid.frames)
+        frames = FrameNet(empty_network(front_end, record.recipe, len(classes)), grid.frames)
     return Detector(front_end, frames, classes, grid, record, task=saved["task"], decision=decision)

@@ -86,6 +86,15 @@ def conv_bn(
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs))
 
 
+def attended(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """From (clips, heads, frames, values) to (clips, frames, heads x values)."""
+    if q.is_cpu and q.dtype == torch.bfloat16:  # where torch's fused kernel takes nearly twice as long
+        mixed = (q * q.shape[3] ** -0.5 @ k.mT).softmax(3) @ v
+    else:
+        mixed = nn.functional.scaled_dot_product_attention(q, k, v)
+    return mixed.transpose(1, 2).flatten(2)
+
+
 def weights_digest(module: nn.Module) -> str:
     digest = hashlib.sha256()
     for value in module.state_dict().values():

@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from earmark.components import setting
+from earmark.components import added_setting, setting
 from earmark.networks.base import AsImage, Net, Network, conv_bn
-from earmark.networks.pooling import MeanAndPeak
+from earmark.networks.pooling import Attention, MeanAndPeak
 
 _LAYERS = [(1, (2, 2)), (2, (2, 2)), (2, (1, 1)), (4, (2, 2)), (4, (1, 1)), (8, (2, 1))]  # widths, strides
 _RANGE_DB = 60
@@ -17,6 +17,7 @@ class Compact(Network, name="compact"):
 
     width: int = setting(16, "channels of the first convolution; the last has eight times as many", ge=4, le=256)
     dropout: float = setting(0.1, "share of the embedding dropped in training", ge=0, lt=1)
+    attention: bool = added_setting(False, "pool over time by learnt attention")
 
     def build(self, bands: int, classes: int) -> Net:
         return self._after(_LevelAndContrast(), 2, classes)
@@ -29,8 +30,8 @@ class Compact(Network, name="compact"):
         for times, stride in _LAYERS:
             layers += [conv_bn(inputs, times * self.width, stride=stride), nn.ReLU(inplace=True)]
             inputs = times * self.width
-        head = nn.Sequential(nn.Dropout(self.dropout), nn.Linear(2 * inputs, classes))
-        return Net(nn.Sequential(*layers, MeanAndPeak()), head)
+        head = nn.Sequential(nn.Dropout(self.dropout), nn.Linear(inputs if self.attention else 2 * inputs, classes))
+        return Net(nn.Sequential(*layers, Attention(inputs) if self.attention else MeanAndPeak()), head)
 
 
 class _LevelAndContrast(nn.Module):

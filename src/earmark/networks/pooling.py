@@ -34,6 +34,17 @@ class MeanAndPeak(Pooling):
         return torch.cat([self.mean(frames), self.peak(frames)], -1)
 
 
+class Attention(Pooling):
+    """Each value has its own weights over time, which it learns from the frames (Kong and others, 2018)."""
+
+    def __init__(self, values: int) -> None:
+        super().__init__()
+        self.salience = nn.Linear(values, values)
+
+    def pooled(self, frames: Tensor) -> Tensor:
+        return frames if self.keeps_frames else (self.salience(frames).float().softmax(1) * frames).sum(1)
+
+
 class MeanPlusPeak(Pooling):
     def pooled(self, frames: Tensor) -> Tensor:
         return self.mean(frames) + self.peak(frames)

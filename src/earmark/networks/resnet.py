@@ -5,8 +5,9 @@ from typing import ClassVar
 
 from torch import Tensor, nn
 
+from earmark.components import added_setting
 from earmark.networks.base import AsImage, Net, Network, conv_bn
-from earmark.networks.pooling import Pooling
+from earmark.networks.pooling import Attention, Pooling
 
 
 class Block(nn.Module):
@@ -49,10 +50,12 @@ class _Residual(Network):
     widths: ClassVar[tuple[int, ...]] = 64, 128, 256, 512
     depths: ClassVar[tuple[int, ...]] = 3, 4, 6, 3
     bottleneck: ClassVar[bool] = False
+    attention: bool = added_setting(False, "pool over time by learnt attention")
 
     def build(self, bands: int, classes: int) -> Net:
         groups = stages(self.stem_shape[0], self.widths, self.depths, bottleneck=self.bottleneck)
-        body = nn.Sequential(AsImage(), stem(1, *self.stem_shape), *groups, Pooling())
+        pooling = Attention(self.widths[-1]) if self.attention else Pooling()
+        body = nn.Sequential(AsImage(), stem(1, *self.stem_shape), *groups, pooling)
         for layer in body.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")

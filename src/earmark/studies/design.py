@@ -4,7 +4,7 @@ import copy
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
@@ -32,6 +32,14 @@ class Labels(Settings):
     labels_per_class: int | None = setting(None, "labels kept in each class; overrides label_share", ge=1)
 
 
+class Tuning(Settings):
+    """A search for a system's settings, within each run's training side."""
+
+    tune: int = setting(0, "trials of the search; 0: no search", ge=0, le=10_000)
+    tune_folds: int = setting(3, "inner folds to make where the data has none", ge=2, le=100)
+    search: dict[str, Any] = setting({}, 'for each setting, "LOW..HIGH" or a list of values; empty: the usual ones')
+
+
 class Design(Settings):
     """The keys of a study file."""
 
@@ -51,13 +59,20 @@ class Design(Settings):
 
 @dataclass(frozen=True)
 class System:
-    """One point of the grid. `varied` has the settings that its axes set."""
+    """One point of the grid. `varied` has the settings that its axes set.
+
+    Its recipe is `base` with the `given` settings, for data of that `layout`.
+    """
 
     name: str
     point: dict[str, Any]
     varied: dict[str, Any]
     labels: Labels
     recipe: Recipe
+    tuning: Tuning = field(default_factory=Tuning)
+    base: str | None = None
+    given: dict[str, Any] = field(default_factory=dict)
+    layout: str = ""
 
 
 def read_design(study: Study) -> Design:
@@ -107,8 +122,10 @@ def systems_of(design: Design, corpus: Corpus | None, folds: int) -> list[System
         values = design.settings | varied
         labels = Labels.checked({key: values.pop(key) for key in Labels.fields() if key in values}, "study")
         name = ", ".join(level if isinstance(level, str) else f"{axis}={level}" for axis, level in point.items())
-        recipe = recipe_files.resolve(values.pop("recipe", None), values, corpus)
-        systems.append(System(name or design.title, point, varied, labels, recipe))
+        tuning = Tuning.checked({key: values.pop(key) for key in Tuning.fields() if key in values}, "study")
+        base, layout = values.pop("recipe", None), corpus.layout if corpus else ""
+        recipe = recipe_files.resolve(base, values, corpus)
+        systems.append(System(name or design.title, point, varied, labels, recipe, tuning, base, values, layout))
     if design.control is not None and design.control not in (names := [system.name for system in systems]):
         raise unknown("control", design.control, names)
     return systems

@@ -24,8 +24,17 @@ def estimate_seconds(runs: Sequence[Run], device: str) -> list[float]:
     examples = dict(zip(kinds, runs, strict=True))
     trials = {kind: _trial(run, pick_device(device)) for kind, run in track(examples.items(), "Timing", len(examples))}
     return [
-        trials[kind] * (run.steps or len(run.train) + len(run.fold.test)) for kind, run in zip(kinds, runs, strict=True)
+        trials[kind] * (run.steps or len(run.train) + len(run.fold.test)) * _trainings(run)
+        for kind, run in zip(kinds, runs, strict=True)
     ]
+
+
+def _trainings(run: Run) -> int:
+    """At most: pruning saves some of a search's."""
+    tuning = run.system.tuning
+    return 1 + bool(tuning.tune) * (tuning.tune + 1) * (
+        len({clip.fold for clip in run.train} - {""}) or tuning.tune_folds
+    )
 
 
 def _kind(run: Run) -> str:

@@ -43,7 +43,10 @@ def write_report(done: StudyResults, path: Path) -> None:
         curves=[curve for curve in curves if curve],
         times=charts.training_times(drawn) if drawn else None,
         folds={run.fold.name: run.fold for run, _ in done.runs},
-        settings={name: json.dumps(s.labels.spec() | s.recipe.outcome_spec(), indent=1) for name, s in systems.items()},
+        settings={
+            name: json.dumps(s.labels.spec() | s.tuning.spec() | s.recipe.outcome_spec(), indent=1)
+            for name, s in systems.items()
+        },
         machines=sorted({result["machine"] for summary in summaries for result in summary.results}),
         versions={"earmark": __version__} | {name: version(name) for name in ("numpy", "scipy", "scikit-learn")},
     )

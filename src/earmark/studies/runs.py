@@ -68,7 +68,7 @@ def plan_runs(design: Design, systems: list[System], folds: list[Fold], content:
                 )
                 matched = _at_equal_steps([system.recipe for system in peers], train)
                 for system, (recipe, steps) in zip(peers, matched, strict=True):
-                    spec = recipe.outcome_spec()
+                    spec = recipe.outcome_spec() | (system.tuning.spec() if system.tuning.tune else {})
                     key = fingerprint(
                         _ENCODING if recipe.encoder else _TRAINING,
                         FORMAT,

@@ -16,7 +16,8 @@ from earmark.studies.estimate import estimate_seconds
 from earmark.studies.folds import make_folds
 from earmark.studies.report import write_report
 from earmark.studies.results import StudyResults
-from earmark.studies.runs import FORMAT, Result, Run, checkpoint_of, execute, failure, headline, plan_runs
+from earmark.studies.runs import FORMAT, Result, Run, checkpoint_of, failure, headline, plan_runs
+from earmark.studies.tuning import tuned_and_executed
 
 _WRITTEN = ("scores.csv", "predictions.csv", "report.html")
 
@@ -60,7 +61,7 @@ def study(
         results = _finished(runs, folder)
         todo = list({run.key: run for run in runs if run.key not in results}.values())
         log.info("%s, of which %d to do.", count(len(runs), "run"), len(todo))
-        for at, outcome in track(workers.map(partial(execute, folder=folder), todo), "Running", len(todo)):
+        for at, outcome in track(workers.map(partial(tuned_and_executed, folder=folder), todo), "Running", len(todo)):
             run, result = todo[at], failure(outcome.error) if isinstance(outcome, Lost) else outcome
             write_file(folder / f"{run.key}.json", json.dumps(result))
             results[run.key] = result

@@ -17,6 +17,7 @@ from earmark.learners.window_store import WindowStore
 from earmark.model.architecture import fine_tuned, on_encoder, spectral
 from earmark.model.classifier import Classifier
 from earmark.networks import Net
+from earmark.networks.ensemble import as_one
 
 
 def fit_classifier(
@@ -42,7 +43,7 @@ def fit_classifier(
     )
     known, record = targets.any(1).numpy(), record_of(windowed, training)
     batches = Batches(store, targets, np.flatnonzero(known), np.flatnonzero(~known), training)
-    network, record.history = loop.train(new_network, len(classes), batches, training)
-    model = Classifier(front_end, network, classes, hearing_of(windowed), record)
+    kept, record.history = loop.train(new_network, len(classes), batches, training)
+    model = Classifier(front_end, as_one(kept), classes, hearing_of(windowed), record)
     learn_what_is_familiar(model.to(device), store, recipe.precision, embedded)
     return model

@@ -21,6 +21,7 @@ from earmark.learners.window_store import Rows, WindowStore
 from earmark.model.architecture import spectral
 from earmark.model.detector import Detector
 from earmark.networks.base import FrameNet, for_prediction
+from earmark.networks.ensemble import as_one
 from earmark.tasks.base import Choices
 
 WINDOW_FRAMES = 128
@@ -53,16 +54,17 @@ def fit_detector(features: LogMel, timeline: Timeline, training: Training, taugh
 
     batches = Batches(store, targets, _balanced(targets), np.arange(len(sounds)), training)
     record = record_of(timeline, training)
-    choices, record.history = loop.train(new_network, len(classes), batches, training)
+    kept, record.history = loop.train(new_network, len(classes), batches, training)
+    network = FrameNet(as_one([choices.frames.net for choices in kept]), grid.frames)
 
-    quick = for_prediction(choices.frames, training.device)
+    quick = for_prediction(network, training.device)
     with torch.no_grad(), autocast(training.device, recipe.precision):
         logits = torch.cat([quick(store.features(rows)).float().cpu() for rows in store.chunks()])
     judge = Judge(timeline, tested)
     line = judge.smoothed_line(logits)
     decision = judge.decision(judge.judge(line).by_class if taught is None else _as_often(line, taught))
     record.assessment = estimate(timeline, timeline.line(decision(logits)), tested, by_time)
-    return Detector(front_end, choices.frames, classes, grid, record, task=recipe.task.name, decision=decision)
+    return Detector(front_end, network, classes, grid, record, task=recipe.task.name, decision=decision)
 
 
 def _as_often(logits: Tensor, taught: Tensor) -> Tensor:

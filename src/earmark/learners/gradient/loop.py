@@ -27,8 +27,8 @@ _LOG_POINTS, _MOST_STEPS_UNLOGGED = 50, 100
 _SETTLING_BATCHES = 16
 
 
-def train(new_network: Callable[[], N], classes: int, batches: Batches, training: Training) -> tuple[N, History]:
-    """Run the recipe's method on new networks, and return the one that becomes the model."""
+def train(new_network: Callable[[], N], classes: int, batches: Batches, training: Training) -> tuple[list[N], History]:
+    """Run the recipe's method on new networks, and return those that become the model."""
     recipe = training.recipe
     assert recipe.method and recipe.task
     method = recipe.method.but()
@@ -39,7 +39,7 @@ def train(new_network: Callable[[], N], classes: int, batches: Batches, training
     history = run(
         method, batches, Checkpoint(training.checkpoint, name) if training.checkpoint else None, training.callback
     )
-    return cast(N, method.network), history
+    return cast(list[N], method.kept()), history
 
 
 def run(method: Method, batches: Batches, checkpoint: Checkpoint | None, callback: Callback) -> History:
@@ -80,8 +80,8 @@ def run(method: Method, batches: Batches, checkpoint: Checkpoint | None, callbac
             if checkpoint and time.monotonic() - saved_at >= recipe.checkpoint_seconds:
                 checkpoint.save(method, optimiser, history)
                 saved_at = time.monotonic()
-    if recipe.settle_batch_norm:
-        _settle_batch_norm(method.network, batches)
+    for network in method.kept() if recipe.settle_batch_norm else []:
+        _settle_batch_norm(network, batches)
     return history
 
 

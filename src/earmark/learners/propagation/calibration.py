@@ -14,16 +14,16 @@ _USUAL_SCALE, _SCALE_SPREAD = 8.0, 0.3
 _MOST_INDEPENDENT = 50
 
 
-def calibrated_head(points: Tensor, labels: Tensor, held: HeldOut, settings: Spreading) -> KernelHead:
+def calibrated_head(points: Tensor, labels: Tensor, held: HeldOut | None, settings: Spreading) -> KernelHead:
     """The head for all the clips, giving logits."""
     head = Propagation(points, labels, int(labels.max()) + 1, settings).head(torch.ones_like(labels, dtype=torch.bool))
-    head.weights *= _confidence_scale(held)
+    usual = _USUAL_SCALE * max(math.log10(head.weights.shape[1]), 1)
+    head.weights *= _confidence_scale(held, usual) if held else usual
     return head
 
 
-def _confidence_scale(held: HeldOut) -> float:
+def _confidence_scale(held: HeldOut, usual: float) -> float:
     """The likeliest factor on held-out labels, pulled towards a usual one, which grows with the classes."""
-    usual = _USUAL_SCALE * max(math.log10(held.outputs.shape[1]), 1)
     scales = usual * torch.linspace(-1.5, 1.5, 61).exp()
     misfit = torch.stack([cross_entropy(scale * held.outputs, held.truth, reduction="sum") for scale in scales])
     # Many labels are seldom as many recordings, so their say is capped.

@@ -5,6 +5,7 @@ from torch import nn
 from earmark.data.clips import Corpus
 from earmark.errors import EarmarkError
 from earmark.learners.base import Learner, Training
+from earmark.learners.embedded import Embedded
 from earmark.learners.familiarity import learn_what_is_familiar
 from earmark.learners.preparation import hearing_of, prepare, record_of
 from earmark.learners.propagation.assessment import assess
@@ -13,7 +14,9 @@ from earmark.learners.propagation.choice import choose_encoders
 from earmark.learners.propagation.cross_validation import cross_validate
 from earmark.learners.propagation.spreading import Spreading
 from earmark.learners.window_store import WindowStore
+from earmark.model.base import Record
 from earmark.model.classifier import Classifier
+from earmark.model.fitted import KernelHead
 from earmark.networks import Net
 from earmark.tasks.choice import trainable_classes
 
@@ -27,18 +30,23 @@ class LabelPropagation(Learner, Spreading, name="propagation"):
             raise EarmarkError("The propagation learner needs an encoder, and one label a clip.")
         windowed, embedder = prepare(corpus, recipe)
         assert embedder
-        classes = trainable_classes([sound.clip for sound in windowed.sounds], corpus.source, recipe.task)
+        trainable_classes([sound.clip for sound in windowed.sounds], corpus.source, recipe.task)
         choice = choose_encoders(embedder, windowed, training.device, recipe.precision)
         embedded, labels = choice.embedded, windowed.labels
         held = cross_validate(choice.points, labels, choice.groups, self)
         embedded.weigh(choice.weights, choice.useful_encoders)
         head = calibrated_head(windowed.pooled(embedded.features[..., 0]), labels, held, self)
-        record, front_end = record_of(windowed, training), embedded.front_end()
+        record = record_of(windowed, training)
         record.assessment = assess(held, windowed, choice.by_time)
         if record.assessment["accuracy"] is not None:
             record.history.append({"step": 0, "estimated_accuracy": record.assessment["accuracy"]})
             training.callback(dict(record.history[-1]))
-        store = WindowStore(windowed, front_end.module, training.device, recipe.memory_mb, embedded.features)
-        model = Classifier(front_end, Net(nn.Flatten(), head), classes, hearing_of(windowed), record)
-        learn_what_is_familiar(model.to(training.device), store, recipe.precision, embedded)
-        return model
+        return finished_classifier(embedded, head, record, training)
+
+
+def finished_classifier(embedded: Embedded, head: KernelHead, record: Record, training: Training) -> Classifier:
+    windowed, front_end, recipe = embedded.windowed, embedded.front_end(), training.recipe
+    store = WindowStore(windowed, front_end.module, training.device, recipe.memory_mb, embedded.features)
+    model = Classifier(front_end, Net(nn.Flatten(), head), windowed.classes, hearing_of(windowed), record)
+    learn_what_is_familiar(model.to(training.device), store, recipe.precision, embedded)
+    return model
