@@ -6,13 +6,14 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, commands, deployment, estimates, field, growth, page, signal, training
+from benchmarks import accuracy, commands, deployment, estimates, field, growth, page, season, signal, training
 from earmark.allocator import keep_freed_memory
 from earmark.hardware import describe_machine, pick_device
 
 BENCHMARKS = {
     "train": training.whole_command,
     "training": training.steps,
+    "winograd": training.winograd_alone,
     "ceiling": training.ceiling,
     "parity": training.parity,
     "growth": growth.corpora,
@@ -26,13 +27,16 @@ BENCHMARKS = {
     "loop": field.loop,
     "unmarked": field.unmarked,
     "digits": field.digits_in_noise,
-    "speed": field.speed,
+    "events": field.events,
+    "speed": season.speed,
+    "season": season.growth,
+    "workers": season.workers,
+    "neighbours": growth.neighbours,
     "page": page.keys,
     "clips": accuracy.clips,
     "one-label": accuracy.one_label,
     "labelling": accuracy.labelling,
     "detect": deployment.detection,
-    "memory": deployment.memory,
     "distil": deployment.distillation,
 }
 

@@ -49,7 +49,7 @@ def with_labels_of(pool, known):
 
 
 def fresh_process(job, *arguments):
-    """The baselines must not inherit earmark's allocator settings, nor a memory figure its earlier peak."""
+    """So that a memory figure does not inherit an earlier peak."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(job, *arguments).result()
 

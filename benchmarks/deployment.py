@@ -1,54 +1,57 @@
 """Prediction and detection: speed, memory, false alarms, and the distilled model."""
 
+import io
 import os
+import shutil
 import subprocess
-import sys
+import tarfile
 from functools import partial
 from itertools import islice, product
+from pathlib import Path
 
 import numpy as np
 import soundfile
-import torch
 
 import earmark
 from benchmarks.accuracy import judged
-from benchmarks.common import command, fresh_process, peak_mb, seconds, splits, with_few_labels
+from benchmarks.common import command, seconds, splits, with_few_labels
 from earmark.audio.decode import read
+from earmark.data.readers.clip_tables import format_clips
 from earmark.data.synthetic import coloured_noise
 from earmark.inference.runner import SURE
+from earmark.tables import read_table
 
 RATE = 16000
-
-
-def _trained(data, name, out):
-    pool, test = next(splits(data, name))
-    earmark.train(pool := with_few_labels(pool, 3, 0), out)
-    return pool, test
+_RELEASES = {"0.2": "b94e085", "0.3": "7f466d9"}
 
 
 def prediction(data, scratch):
-    from transformers import AutoModel, WhisperFeatureExtractor
+    """Beside the earlier releases, which come from git. Each starts with an empty cache."""
+    yield "`predict` on ESC-10's 400 clips", "model's release", "seconds", "accuracy on the held-out fold (%)"
+    pool, test = next(splits(data, "esc10"))
+    (table := scratch / "clips.csv").write_text(format_clips(table, with_few_labels(pool, 3, 0).clips))
+    truth, sources = {clip.path.name: clip.label for clip in test.clips}, {"this": Path(earmark.__file__).parents[1]}
+    for release, commit in _RELEASES.items():
+        archive = subprocess.run(["git", "archive", commit, "src"], check=True, capture_output=True).stdout
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(scratch / commit, filter="data")
+        sources[release] = scratch / commit / "src"
 
-    yield "what", "beside", "theirs (s)", "earmark (s)"
-    pool, test = _trained(data, "esc10", model := scratch / "model")
-    paths = [clip.path for clip in pool.clips + test.clips]
-    encoder, features = AutoModel.from_pretrained("openai/whisper-base").encoder, WhisperFeatureExtractor()
+    def run(release, *words):
+        env = os.environ | {"PYTHONPATH": str(sources[release]), "EARMARK_CACHE": str(scratch / f"cache-{release}")}
+        return seconds(lambda: command(*words, env=env))
 
-    @torch.no_grad()
-    def usual():
-        encoder(
-            features([read(path, RATE) for path in paths[:8]], sampling_rate=RATE, return_tensors="pt").input_features
-        )
-
-    theirs = seconds(usual, 2) * len(paths) / 8
-    yield (
-        "`predict`, 400 clips",
-        "transformers, Whisper alone, scaled from 8",
-        theirs,
-        seconds(lambda: command("predict", model, *paths)),
-    )
-    importing = seconds(lambda: subprocess.run([sys.executable, "-c", "import torch"], check=True), 3)
-    yield "`predict`, one clip", "importing torch", importing, seconds(lambda: command("predict", model, paths[0]), 3)
+    run("0.2", "train", table, "--out", scratch / "0.2")
+    run("0.3", "train", table, "--out", scratch / "0.3")
+    for release, model in [("0.2", "0.2"), ("this", "0.2"), ("0.3", "0.3"), ("this", "0.3"), ("this, again", "0.3")]:
+        if release.endswith("again"):  # as for a second model: the embeddings are there, and the results are not
+            shutil.rmtree(scratch / "cache-this" / "results")
+        else:
+            shutil.rmtree(scratch / f"cache-{release}", ignore_errors=True)
+        out = scratch / f"{release}-{model}.csv"
+        taken = run(release.partition(",")[0], "predict", scratch / model, data / "esc10" / "audio", "--out", out)
+        said = {Path(row["path"]).name: row["label"] for row in read_table(out, ["path", "label"])}
+        yield release, model, taken, 100 * np.mean([said[name] == label for name, label in truth.items()])
 
 
 def _soundscape(path, clips, seed):
@@ -95,25 +98,6 @@ def detection(data, scratch):
             round(100 * sure[~is_new].mean()),
             round(100 - 100 * sure[is_new].mean()),
         )
-
-
-def memory(data, scratch):
-    yield "hours of audio, compact model", "peak memory (MB)", "times real time"
-    pool, test = next(splits(data, "esc10"))
-    earmark.train(pool, scratch / "model", method="supervised", settings={"steps": 300})
-    _soundscape(scratch / "part.wav", test.clips, 0)
-    part = soundfile.read(scratch / "part.wav")[0].clip(-1, 1)
-    for hours in (1, 10):
-        with soundfile.SoundFile(scratch / "long.wav", "w", RATE, 1) as file:
-            for _ in range(6 * hours):
-                file.write(part)
-        peak, taken = fresh_process(_detect_alone, scratch)
-        yield hours, round(peak), round(3600 * hours / taken)
-
-
-def _detect_alone(folder):
-    taken = seconds(lambda: earmark.detect(folder / "model", folder / "long.wav", folder / "events.csv"))
-    return peak_mb(), taken
 
 
 def distillation(data, scratch):

@@ -1,9 +1,8 @@
-"""Field recordings: search by example, the labelling loop, clean clips in noise, and speed beside BirdNET."""
+"""Field recordings: search by example, the labelling loop, and clean clips in noise."""
 
 import os
-import subprocess
-import sys
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,17 +18,6 @@ from earmark.labelling.review import in_order
 from earmark.labelling.search import most_like, open_index
 from earmark.tables import read_table
 
-_BIRDNET = """
-import sys, numpy, soundfile, soxr
-from ai_edge_litert.interpreter import Interpreter
-net = Interpreter(sys.argv[1], num_threads=2)
-net.allocate_tensors()
-samples = soxr.resample(*soundfile.read(sys.argv[2], dtype="float32"), 48000)
-for window in samples[: len(samples) // 144000 * 144000].reshape(-1, 1, 144000):
-    net.set_tensor(net.get_input_details()[0]["index"], window)
-    net.invoke()
-"""
-
 
 def marked_set(folder):
     """Its marks, and each recording's fold."""
@@ -37,7 +25,7 @@ def marked_set(folder):
     return read_corpus(folder / "events.csv").clips, folds
 
 
-def _some_marks(marks, count, random):
+def some_marks(marks, count, random):
     own = ([mark for mark in marks if mark.label == name] for name in classes_of(marks))
     return [each[at] for each in own for at in random.permutation(len(each))[:count]]
 
@@ -49,7 +37,7 @@ def searching(data, scratch):
     words = "search", audio, "--like", f"{marks[0].path}:{marks[0].start}-{marks[0].end}", "--out", scratch / "like.csv"
     first, second = (seconds(lambda: command(*words)) for _ in range(2))
     index, shares = open_index(read_corpus(audio), None, None, "cpu"), []
-    for example in (examples := _some_marks(marks, 4, np.random.default_rng(100))):
+    for example in (examples := some_marks(marks, 4, np.random.default_rng(100))):
         found = dict.fromkeys(match.path for match in most_like(index, [example], 60) if match.path != example.path)
         holders = {mark.path for mark in marks if example.label in mark.labels}
         shares.append(np.mean([path in holders for path in list(found)[:10]]))
@@ -89,37 +77,47 @@ def _at_random(marks, pool, known, answers, random):
     ]
 
 
-def _first_folds(data, *names):
-    """For each set that is there: its name, its marks outside the first fold, those recordings, and the first fold."""
+def _folds(data, *names, only_first=False):
+    """For each fold of each set that is there: its name, the marks outside the fold, those recordings, and the fold."""
     for folder in filter(Path.exists, (data / name for name in names)):
         marks, folds = marked_set(folder)
-        pool, test = ([path for path in folds if (folds[path] == "1") == held] for held in (False, True))
-        checked = [*(Clip(path, "background") for path in test), *(mark for mark in marks if folds[mark.path] == "1")]
-        yield (
-            folder.name,
-            [mark for mark in marks if folds[mark.path] != "1"],
-            Corpus(folder, list(map(Clip, pool))),
-            Corpus(folder, checked),
-        )
+        for fold in sorted(set(folds.values()))[: 1 if only_first else None]:
+            pool, test = ([path for path in folds if (folds[path] == fold) == held] for held in (False, True))
+            checked = [*(Clip(path, "background") for path in test), *(m for m in marks if folds[m.path] == fold)]
+            outside = [mark for mark in marks if folds[mark.path] != fold]
+            yield folder.name, outside, Corpus(folder, list(map(Clip, pool))), Corpus(folder, checked)
+
+
+def events(data, scratch):
+    """Every fold is held out in turn. Few marks are drawn three times over."""
+    yield "data", "marks a class", "segment F1", "event F1", "overlap F1"
+    for name, count in [("nips4b", 5), ("nips4b", None), ("finch", 5)]:
+        scores = []
+        for (_, marks, pool, test), seed in product(_folds(data, name), range(700, 703 if count else 701)):
+            known = some_marks(marks, count, np.random.default_rng(seed))
+            model = earmark.train(pool.having(pool.clips + known), complete=not count)
+            found = earmark.evaluate(model, test).detection
+            scores.append([100 * found[measure] for measure in ("segment_f1", "event_f1", "overlap_f1")])
+        yield name, count or "all", *np.mean(scores, 0)
 
 
 def _segment_f1(corpus, test):
-    return 100 * earmark.evaluate(earmark.train(corpus), test, precision="auto").detection["segment_f1"]
+    return 100 * earmark.evaluate(earmark.train(corpus), test).detection["segment_f1"]
 
 
 def loop(data, scratch):
     """A simulated user, who answers from the true marks."""
     yield "data", "one mark a class (segment F1)", "and 100 windows at random", "and 100 by search and review"
-    for name, marks, pool, test in _first_folds(data, "nips4b", "yard"):
-        first = _some_marks(marks, 1, random := np.random.default_rng(100))
+    for name, marks, pool, test in _folds(data, "nips4b", only_first=True):
+        first = some_marks(marks, 1, random := np.random.default_rng(100))
         ways = first, _at_random(marks, pool, first[:], 100, random), _by_search_and_review(marks, pool, first[:], 100)
         yield name, *(_segment_f1(pool.having(pool.clips + known), test) for known in ways)
 
 
 def unmarked(data, scratch):
     yield "data, 5 marks a class", "with all recordings (segment F1)", "with the marks and 2 s round them"
-    for name, marks, pool, test in _first_folds(data, "nips4b", "yard"):
-        known, cut = _some_marks(marks, 5, np.random.default_rng(200)), []
+    for name, marks, pool, test in _folds(data, "nips4b", only_first=True):
+        known, cut = some_marks(marks, 5, np.random.default_rng(200)), []
         for number, mark in enumerate(known):
             rate, start = soundfile.info(mark.path).samplerate, max(mark.start - 2, 0)
             samples = read(mark.path, rate)[int(start * rate) : int((mark.end + 2) * rate)]
@@ -142,23 +140,3 @@ def digits_in_noise(data, scratch):
         said = [(int((e.start + e.end) / 2 - 0.75) // 2, e.label) for e in earmark.detect(model, samples, rate=8000)]
         true = {(slot, clip.label) for slot, clip in enumerate(clips)}
         yield seed - 99, len(true.intersection(said)), sum(event not in true for event in said)
-
-
-def speed(data, scratch):
-    """BIRDNET names the TFLite file of BirdNET 2.4."""
-    yield "half an hour as one FLAC", "seconds", "times real time"
-    marks, folds = marked_set(data / "nips4b")
-    samples = np.concatenate([read(path, 44_100) for path in folds])[: 1800 * 44_100]
-    soundfile.write(long := scratch / "long.flac", samples.clip(-1, 1), 44_100)
-    pool = [Clip(path) for path in folds if folds[path] != "1"]
-    known = _some_marks([mark for mark in marks if folds[mark.path] != "1"], 5, np.random.default_rng(0))
-    jobs = {
-        "`train`, 5 marks a class": lambda: earmark.train(Corpus(data, pool + known), scratch / "model"),
-        "`detect`": lambda: command("detect", scratch / "model", long, "--out", scratch / "events.csv"),
-    }
-    if birdnet := os.environ.get("BIRDNET"):
-        jobs["BirdNET"] = lambda: subprocess.run(
-            [sys.executable, "-c", _BIRDNET, birdnet, long], check=True, capture_output=True
-        )
-    for name, job in jobs.items():
-        yield name, (taken := seconds(job)), round(1800 / taken)

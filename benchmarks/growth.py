@@ -14,8 +14,10 @@ import earmark
 from benchmarks.common import fresh_process, peak_mb, seconds
 from earmark.audio.decode import read
 from earmark.data.reader import read_corpus
+from earmark.embeddings.neighbours import nearest
 from earmark.learners.propagation.cross_validation import Points, cross_validate
 from earmark.learners.propagation.spreading import Propagation, Spreading
+from earmark.model.fitted import Whitening
 
 _RATE, _TIMES = 16_000, (1, 10)
 
@@ -64,6 +66,37 @@ def _propagate(size):
     head = propagation.head(torch.ones(size, dtype=torch.bool))
     taken, grown = time.perf_counter() - start, peak_mb() - before
     return taken, round(grown), 100 * float((head(points[:5000]).argmax(1) == truth[:5000]).float().mean())
+
+
+def neighbours(data, scratch):
+    """Five neighbours of each point, by the trees and by two libraries' graphs. Needs faiss-cpu and usearch."""
+    import faiss
+    from usearch.index import Index
+
+    def by_faiss(points):
+        (index := faiss.IndexHNSWFlat(points.shape[1], 16, faiss.METRIC_INNER_PRODUCT)).add(points)
+        return index.search(points, 6)[1]
+
+    def by_usearch(points):
+        (index := Index(ndim=points.shape[1], metric="ip")).add(np.arange(len(points)), points)
+        return index.search(points, 6).keys
+
+    yield "ESC-10's quarter seconds", "index", "seconds", "true neighbours found (%)"
+    pieces = [piece for path in (data / "esc10" / "audio").rglob("*.ogg") for piece in _pieces(read(path, _RATE))]
+    raw = torch.from_numpy(earmark.embed(pieces, rate=_RATE, encoder=["rhythm", "pitch"], seconds=0.25))
+    every = Whitening().fit(raw[:3000])(raw)[0]
+    for points in (every[:3000], every):
+        true = (points[:1000] @ points.T).topk(6).indices[:, 1:].numpy()
+        ways = {"trees": lambda x: nearest(torch.from_numpy(x), 5)[1].numpy(), "faiss": by_faiss, "usearch": by_usearch}
+        for name, find in ways.items():
+            start, found = time.perf_counter(), find(points.numpy())
+            taken = time.perf_counter() - start
+            yield len(points), name, taken, 100 * (true[..., None] == found[:1000, None]).any(2).mean()
+
+
+def _pieces(samples):
+    pieces = (samples[start : start + _RATE // 4] for start in range(0, len(samples) - _RATE // 4, _RATE // 16))
+    return [piece for piece in pieces if piece.std() > 1e-3]
 
 
 def propagation(data, scratch):

@@ -1,4 +1,7 @@
-"""Training beside the plain baselines: a whole command, single steps, and the accuracy that both reach."""
+"""Training beside the plain baselines: a whole command, single steps, and the accuracy that both reach.
+
+Both sides have the same allocator settings.
+"""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -16,24 +19,30 @@ from earmark.allocator import keep_freed_memory
 from earmark.data.readers.clip_tables import format_clips
 from earmark.evaluation.statistics import interval
 from earmark.hardware import pick_device, uses_bfloat16
+from earmark.networks import winograd
 from earmark.progress import timing
 
 _EPOCHS, _REPEATS = 5, 3
-_STEPS = 4  # the fastest counts, since the heap grows during the first few
+_STEPS = 3  # the fastest counts, since the heap grows during the first few
 _PAPERS = {
-    "supervised": ("cheifa2022", 64, plain.supervised),
-    "mixmatch": ("jain2023", 60, plain.mixmatch),
-    "itermixup": ("jain2023", 60, plain.itermixup),
-    "deep-co-training": ("cheifa2022", 100, plain.deep_co_training),
+    "supervised": ("cheifa2022", plain.supervised),
+    "mixmatch": ("jain2023", plain.mixmatch),
+    "itermixup": ("jain2023", plain.itermixup),
+    "deep-co-training": ("cheifa2022", plain.deep_co_training),
 }
 # torch, oneDNN and MKL each keep to the instructions of a laptop from before bfloat16.
 _AVX2_ONLY = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
 
+def _plain_training(*given, **options):
+    keep_freed_memory()
+    return plain.train_and_score(*given, **options)
+
+
 def whole_command(data, scratch):
     yield f"WRN-28-2, {_EPOCHS} epochs of an ESC-10 fold, from a cold start", "seconds", "times as fast"
     pool, test = next(splits(data, "esc10"))
-    loop = partial(plain.train_and_score, epochs=_EPOCHS, batch_size=64, hop=512, seed=0)
+    loop = partial(_plain_training, epochs=_EPOCHS, batch_size=64, hop=512, seed=0)
     theirs = seconds(lambda: fresh_process(loop, pool.clips, test.clips[:1], pick_device()))
     yield "the plain loop", theirs, ""
     (table := scratch / "clips.csv").write_text(format_clips(table, pool.clips))
@@ -43,6 +52,7 @@ def whole_command(data, scratch):
 
 
 def _plain_step(make, paths, device):
+    keep_freed_memory()
     step = make(torch.stack(list(map(plain.waveform, paths))), torch.arange(len(paths)) % 10, device)
     return seconds(step, _STEPS), round(peak_mb())
 
@@ -54,9 +64,8 @@ def _our_step(pool, method, recipe, size):
     return min(times), round(peak_mb())
 
 
-def _both_steps(pool, method, size=None):
-    recipe, papers_size, make = _PAPERS[method]
-    size = size or papers_size
+def _both_steps(pool, method, size):
+    recipe, make = _PAPERS[method]
     theirs, their_mb = fresh_process(_plain_step, make, [clip.path for clip in pool.clips[:size]], pick_device())
     ours, our_mb = fresh_process(_our_step, pool, method, recipe, size)
     return size, theirs, ours, theirs / ours, their_mb, our_mb
@@ -66,11 +75,25 @@ def steps(data, scratch):
     yield "a step", "batch", "plain (s)", "earmark (s)", "times as fast", "plain (MB)", "earmark (MB)"
     pool = with_few_labels(next(splits(data, "esc10"))[0], 16, 0)
     for method in _PAPERS:
-        yield method, *_both_steps(pool, method)
-        yield method, *_both_steps(pool, method, 16)
+        for size in (16, 64):
+            yield method, *_both_steps(pool, method, size)
     with mock.patch.dict(os.environ, _AVX2_ONLY):
-        for method in _PAPERS:
-            yield f"{method}, AVX2 only", *_both_steps(pool, method, 16)
+        yield "mixmatch, AVX2 only", *_both_steps(pool, "mixmatch", 16)
+
+
+def _without_winograd(*given):
+    with mock.patch.object(winograd, "is_faster", return_value=False):
+        return _our_step(*given)
+
+
+def winograd_alone(data, scratch):
+    yield "a supervised step, held to AVX2", "direct (s)", "Winograd (s)", "times as fast"
+    pool = with_few_labels(next(splits(data, "esc10"))[0], 2, 0)
+    with mock.patch.dict(os.environ, _AVX2_ONLY):
+        direct, ours = (
+            fresh_process(way, pool, "supervised", "cheifa2022", 16)[0] for way in (_without_winograd, _our_step)
+        )
+    yield "WRN-28-2, batch 16", direct, ours, direct / ours
 
 
 def ceiling(data, scratch):

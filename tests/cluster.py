@@ -1,4 +1,4 @@
-"""A real Ray cluster of two one-core nodes, which talks to nothing but loopback."""
+"""A real Ray cluster of one-core nodes, which talks to nothing but loopback."""
 
 import contextlib
 import os
@@ -8,12 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import psutil
-from helpers import wait_for
 
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 
 
 class LoopbackCluster(contextlib.ExitStack):
+    def __init__(self, nodes=2):
+        super().__init__()
+        self.nodes = nodes
+
     def __enter__(self):
         self.enter_context(mock.patch.dict(os.environ, _LOOPBACK_ONLY))
         from ray.cluster_utils import Cluster
@@ -24,7 +27,7 @@ class LoopbackCluster(contextlib.ExitStack):
         self.enter_context(mock.patch.dict(os.environ, RAY_TMPDIR=scratch))
         cluster = Cluster()
         self.callback(cluster.shutdown)
-        for _ in range(2):
+        for _ in range(self.nodes):
             cluster.add_node(num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False)
         self.address = cluster.address
         return self
@@ -37,8 +40,9 @@ class LoopbackCluster(contextlib.ExitStack):
                         return process
 
         def kill():
-            worker = wait_for(lambda: time.sleep(0.1) or busy())
-            worker.kill()
-            return worker.pid
+            for _ in range(1200):
+                if worker := time.sleep(0.1) or busy():
+                    worker.kill()
+                    return worker.pid
 
         return self.enter_context(ThreadPoolExecutor(1)).submit(kill)

@@ -10,7 +10,7 @@ import onnxruntime
 import pytest
 import soxr
 import torch
-from helpers import CLASSES, RATE, TINY, kill_when, read_rows, run, sound, write
+from helpers import CLASSES, RATE, TINY, read_rows, sound, write
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -89,25 +89,6 @@ def test_evaluate_says_what_was_trained_on(model, corpus, held_out, tmp_path, ca
     assert result.by_threshold[2] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("command", ["predict", "detect"])
-def test_a_killed_job_neither_loses_nor_repeats_a_row(model, tmp_path, command):
-    source, out = recording(tmp_path / "one.wav"), tmp_path / "out.csv"
-    (tmp_path / "many").mkdir()
-    for number in range(150):
-        (tmp_path / "many" / f"{number}.wav").symlink_to(source)
-    words = command, model, tmp_path / "many", "--precision", "float32", "--out", out
-    getattr(earmark, command)(model, source, out)
-    earlier = out.read_text()
-    kill_when(lambda: sum(file.stat().st_size for file in tmp_path.glob("*.progress")) > 300, *words)
-    assert (tmp_path / "out.csv.replaced").read_text() == earlier
-    with out.open("a") as file:
-        file.write("half a ro")
-    assert "Resuming after" in run(*words).stderr
-    getattr(earmark, command)(model, tmp_path / "many", tmp_path / "whole.csv", precision="float32")
-    resumed, whole = ([list(row.values())[:-1] for row in read_rows(path)] for path in (out, tmp_path / "whole.csv"))
-    assert resumed == whole and not list(tmp_path.glob("*.csv.*"))
-
-
 def test_detect_finds_what_was_planted(model, tmp_path):
     events = earmark.detect(model, recording(tmp_path / "a.wav"))
     assert [event.label for event in events] == [name for _, name in PLANTED]
@@ -161,7 +142,7 @@ def test_merging_keeps_the_strongest_run_and_never_overlaps_a_class(windows):
     "options",
     [
         {"recipe": "scratch", "settings": TINY | {"features": "mfcc"}},
-        {"recipe": "cheifa2022", "settings": TINY},
+        {"recipe": "cheifa2022", "settings": TINY | {"ensemble": True, "network": "raw"}},
         {"recipe": "default", "settings": {}},
         {"recipe": "default", "method": "supervised", "settings": TINY | {"fine_tune": True}},
     ],
@@ -177,7 +158,7 @@ def test_an_export_agrees_with_predict_at_any_length(corpus, encoder, tmp_path, 
         [sound(name, random, model.rate) * gain for name, gain in zip(CLASSES, [1, 0.3, 2], strict=True)]
     )
     for clip in [long[:9], long[: model.window], long[: model.window + 5], long[:-900], np.zeros(500, np.float32)]:
-        [expected] = earmark.predict(model, clip, rate=model.rate)
+        [expected] = earmark.predict(model, clip, rate=model.rate, precision="float32")
         [[found]] = session.run(None, {"waveform": clip[None]})
         scale = 0.01 if expected.why == "unlike the training clips" else 1
         assert found.tolist() == pytest.approx([scale * p for p in expected.probabilities.values()], abs=2e-3)

@@ -1,9 +1,14 @@
 import pytest
 import torch
+from helpers import TINY, same_weights
 from torch import nn
 
+import earmark
+from earmark.audio.features import Waveform
+from earmark.audio.spectra import peak_normalised
 from earmark.networks import Network
 from earmark.networks.base import conv_bn, for_prediction
+from earmark.networks.ensemble import as_one
 
 PUBLISHED = {  # with one input channel, and with three as in Cheifa's Tables 4.1 and 4.2
     "wrn28-2": (1_471_978, 1_472_554),
@@ -58,3 +63,39 @@ def test_bfloat16_gradients_are_right_on_very_short_maps(frames):
         reduced = convolution(maps).float()
     expected, found = (torch.autograd.grad(each.square().sum(), convolution.weight)[0] for each in (plain, reduced))
     assert (found - expected).norm() < 0.02 * expected.norm()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"network": "raw"},
+        {"network": "transformer"},
+        {"attention": True},
+        {"method": "deep-co-training", "ensemble": True},
+    ],
+    ids=str,
+)
+def test_the_papers_future_work_learns_and_reloads(corpus, held_out, tmp_path, settings):
+    model = earmark.train(
+        corpus, tmp_path / "m", settings={"method": "supervised", "steps": 60, "batch_size": 12} | settings
+    )
+    assert same_weights(model, earmark.load(tmp_path / "m"))
+    assert earmark.evaluate(tmp_path / "m", held_out).accuracy > 0.85
+
+
+def test_an_ensemble_gives_the_mean_of_its_members_logits():
+    nets, clips = [build("compact").eval() for _ in range(2)], torch.randn(3, 64, 20) * 20 - 40
+    torch.testing.assert_close(as_one(nets)(clips), (nets[0](clips) + nets[1](clips)) / 2)
+
+
+def test_an_ensemble_of_detectors_reloads(marked, tmp_path):
+    model = earmark.train(marked, tmp_path / "m", method="deep-co-training", settings=TINY | {"ensemble": True})
+    assert len(model.network.net.body) == 2 and same_weights(model, earmark.load(tmp_path / "m"))
+
+
+def test_the_raw_networks_filters_are_a_convolution_over_the_waveform():
+    filters, samples = Network.create("raw").build(64, 3).body[0], peak_normalised(torch.randn(1, 64 * 8))
+    taps = filters.taps.mT.flatten(1)[:, None]
+    real, imaginary = nn.functional.conv1d(samples[None], taps, stride=64, padding=128).chunk(2, 1)
+    expected = ((real**2 + imaginary**2).unflatten(2, (-1, 4)).mean(3) + 1e-4).log()
+    torch.testing.assert_close(filters(Waveform().build(8000)(samples)), expected, atol=1e-3, rtol=0)

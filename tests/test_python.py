@@ -1,7 +1,6 @@
 """The library in a notebook: other kinds of data, encoders of one's own, scikit-learn, and the cache."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas
@@ -21,7 +20,6 @@ from earmark import EarmarkError
 from earmark.audio.resampling import Resampler
 from earmark.encoders import Embedder, from_module
 from earmark.evaluation.robustness import _FromLevels
-from earmark.store import Store
 
 MEASURES = {"encoder": ["rhythm", "pitch"]}
 
@@ -186,24 +184,3 @@ def test_the_library_leaves_the_process_alone(corpus, monkeypatch):
         corpus, recipe="scratch", settings=TINY, callback=lambda _: seen.append(torch.backends.cudnn.allow_tf32)
     )
     assert seen == [False] * 3 and not torch.backends.cudnn.deterministic
-
-
-def test_a_store_is_shared_stays_within_its_limit_and_outlives_eviction(tmp_path, monkeypatch):
-    monkeypatch.setenv("EARMARK_CACHE", str(tmp_path))
-    (mine := tmp_path / "embeddings" / "mine.safetensors").parent.mkdir()
-    mine.write_text("not earmark's")
-
-    def fetched(keys, made):
-        store = Store("embeddings", "test")
-        return [
-            int(array[0])
-            for array in store.each(keys, lambda at: (made.append(n) or np.full(1000, int(keys[n])) for n in at))
-        ]
-
-    with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda n: fetched([str(n), "9"], []), range(4))) == [[n, 9] for n in range(4)]
-    assert fetched(["2", "5", "9"], made := []) == [2, 5, 9] and made == [1]
-    monkeypatch.setenv("EARMARK_CACHE_GB", "0.00002")
-    assert fetched(list(map(str, range(20))), []) == list(range(20))
-    assert sum(earmark.cache().bytes_by_kind.values()) <= 20_000
-    assert not earmark.cache(clear=True).bytes_by_kind and mine.exists()

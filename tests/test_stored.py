@@ -18,14 +18,24 @@ def release(tmp_path):
     return shutil.copytree(STORED / "0.1.0", tmp_path / "release")
 
 
+def assert_same_scores(folder, kind, precision="float32", within=2e-3):
+    found = earmark.predict(folder / kind, STORED / "0.1.0" / "clips", precision=precision)
+    for row, each in zip(read_rows(folder / f"{kind}.csv"), found, strict=True):
+        assert each.probabilities == pytest.approx({name: float(row[name]) for name in each.probabilities}, abs=within)
+
+
 @pytest.mark.parametrize("kind", ["classifier", "detector", "small-detector"])
 def test_models_of_format_2_give_the_scores_they_gave(kind):
-    rows, found = (
-        read_rows(STORED / "0.3.0" / f"{kind}.csv"),
-        earmark.predict(STORED / "0.3.0" / kind, STORED / "0.1.0" / "clips", precision="float32"),
-    )
-    for row, each in zip(rows, found, strict=True):
-        assert each.probabilities == pytest.approx({name: float(row[name]) for name in each.probabilities}, abs=2e-3)
+    assert_same_scores(STORED / "0.3.0", kind)
+
+
+@pytest.mark.parametrize("kind", ["detector", "scratch", "ensemble"])
+def test_models_of_format_3_give_the_scores_they_gave(kind):
+    assert_same_scores(STORED / "0.4.0", kind)
+
+
+def test_a_detector_of_format_2_says_much_the_same_through_the_store():
+    assert_same_scores(STORED / "0.3.0", "detector", precision="auto", within=0.1)
 
 
 def test_a_label_file_with_marks_rejections_and_windows():
