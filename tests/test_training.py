@@ -62,7 +62,9 @@ def test_a_killed_command_resumes_and_ends_as_an_unbroken_one(corpus, tmp_path):
 
 @pytest.mark.parametrize("network", Network.registry)
 def test_every_network_trains_and_reloads(corpus, tmp_path, network, device):
-    settings = {"steps": 1, "batch_size": 2, "bands": 16, "clip_seconds": 0.1, "hop": 200}
+    settings = {"steps": 1, "batch_size": 2, "clip_seconds": 0.1} | (
+        {} if network == "raw" else {"bands": 16, "hop": 200}
+    )
     model = earmark.train(corpus, tmp_path / "m", network=network, method="fixmatch", settings=settings, device=device)
     assert same_weights(model, earmark.load(tmp_path / "m"))
 
@@ -193,7 +195,7 @@ def test_a_kill_between_renames_leaves_one_whole_model(corpus, model, tmp_path, 
         (lambda folder, saved: saved.clear(), "damaged"),
         (lambda folder, saved: saved["classes"].pop(), "damaged"),
         (lambda folder, saved: saved.update(window=10**12), "damaged"),
-        (lambda folder, saved: saved.update(format=3), "Upgrade earmark"),
+        (lambda folder, saved: saved.update(format=4), "Upgrade earmark"),
         (lambda folder, saved: saved["recipe"].update(network={"name": "os.system"}), "Unknown network"),
     ],
 )

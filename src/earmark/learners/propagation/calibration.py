@@ -12,13 +12,14 @@ from earmark.model.fitted import KernelHead
 
 _USUAL_SCALE, _SCALE_SPREAD = 8.0, 0.3
 _MOST_INDEPENDENT = 50
+_UNCHECKED = 1.25  # a network's own embedding is tighter than a pretrained one
 
 
 def calibrated_head(points: Tensor, labels: Tensor, held: HeldOut | None, settings: Spreading) -> KernelHead:
     """The head for all the clips, giving logits."""
     head = Propagation(points, labels, int(labels.max()) + 1, settings).head(torch.ones_like(labels, dtype=torch.bool))
     usual = _USUAL_SCALE * max(math.log10(head.weights.shape[1]), 1)
-    head.weights *= _confidence_scale(held, usual) if held else usual
+    head.weights *= _confidence_scale(held, usual) if held else _UNCHECKED * usual
     return head
 
 
