@@ -28,6 +28,7 @@ BENCHMARKS = {
     "unmarked": field.unmarked,
     "digits": field.digits_in_noise,
     "events": field.events,
+    "picture": field.picture,
     "speed": season.speed,
     "season": season.growth,
     "workers": season.workers,

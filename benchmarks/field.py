@@ -14,6 +14,7 @@ from earmark.audio.decode import read
 from earmark.data.clips import Clip, Corpus, classes_of, tidy_label
 from earmark.data.files import audio_files
 from earmark.data.reader import read_corpus
+from earmark.figures import drawing
 from earmark.labelling.review import in_order
 from earmark.labelling.search import most_like, open_index
 from earmark.tables import read_table
@@ -99,6 +100,30 @@ def events(data, scratch):
             found = earmark.evaluate(model, test).detection
             scores.append([100 * found[measure] for measure in ("segment_f1", "event_f1", "overlap_f1")])
         yield name, count or "all", *np.mean(scores, 0)
+
+
+def picture(data, scratch):
+    """Draws the README's picture: the first held-out recording in which three species are marked."""
+    yield "recording", "marks", "detections"
+    [(_, marks, pool, test)] = _folds(data, "nips4b", only_first=True)
+    model = earmark.train(pool.having(pool.clips + some_marks(marks, 5, np.random.default_rng(700))))
+    by_path = {clip.path: [m for m in test.clips if m.path == clip.path and m.is_span] for clip in test.clips}
+    path, true = next((path, own) for path, own in by_path.items() if len(classes_of(own)) == 3)
+    found, samples = earmark.detect(model, path), read(path, 24_000)
+    names = sorted({each.label for each in (*true, *found)})
+    with drawing(9, 3.2) as (axes, drawn):
+        levels = axes.specgram(samples + 1e-9, 256, Fs=24_000, noverlap=192, cmap="gray_r")[3]
+        levels.set_clim(*np.quantile(levels.get_array(), [0.5, 0.999]))
+        for row, name in enumerate(names):
+            for spans, height, colour in [(true, -1100, "0.6"), (found, -1600, f"C{row}")]:
+                own = [(span.start, span.end - span.start) for span in spans if span.label == name]
+                axes.broken_barh(own, (height - 1400 * row, 450), color=colour)
+        axes.set_yticks(
+            [*(-1100 - 1400 * np.arange(len(names))), 4000, 8000, 12_000], [*names, "4 kHz", "8 kHz", "12 kHz"]
+        )
+        axes.set(ylim=(-500 - 1400 * len(names), 12_000), xlabel="seconds; true marks in grey, detections in colour")
+    (Path(__file__).parents[1] / "docs" / "images" / "detections.png").write_bytes(drawn.png)
+    yield path.name, len(true), len(found)
 
 
 def _segment_f1(corpus, test):

@@ -16,12 +16,12 @@ import numpy as np
 import soundfile
 
 import earmark
+from benchmarks.cluster import LoopbackCluster
 from benchmarks.common import seconds
 from benchmarks.field import marked_set, some_marks
 from earmark.audio.decode import read
 from earmark.data.clips import Clip, Corpus
 from earmark.data.readers.clip_tables import format_clips
-from tests.cluster import LoopbackCluster
 
 _RATE, _SECONDS = 44_100, 1800
 _MEASURED = """

@@ -3,12 +3,12 @@ import tempfile
 
 import pytest
 import torch
-from cluster import LoopbackCluster
 from helpers import TINY, write_corpus, write_marked
 from hypothesis import settings
 from tiny_encoders import save_tiny
 
 import earmark
+from benchmarks.cluster import LoopbackCluster
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

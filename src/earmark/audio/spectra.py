@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from earmark.hardware import full_precision
 
 FLOOR_DB = -60
-_VALUES_IN_CACHE = 2**20
+_VALUES_IN_CACHE, _BANDS_IN_A_BLOCK = 2**20, 32
 
 
 def peak_normalised(waveforms: Tensor) -> Tensor:
@@ -104,7 +104,17 @@ class MelLevels(nn.Module):
         self.fft_size, self.hop = fft_size, hop
         shape = torch.hann_window if taper == "hann" else torch.hamming_window
         self.register_buffer("taper", shape(fft_size), persistent=False)
-        self.register_buffer("filters", mel_filters(rate, fft_size, bands, slaney=slaney), persistent=False)
+        self.use_filters(mel_filters(rate, fft_size, bands, slaney=slaney))
+
+    def use_filters(self, filters: Tensor) -> None:
+        """Each group of bands hears only a stretch of the bins, so most of the whole product would be with zeros."""
+        self.register_buffer("filters", filters, persistent=False)
+        self._blocks = []
+        for first in range(0, filters.shape[1], _BANDS_IN_A_BLOCK):
+            heard = filters[:, (bands := slice(first, first + _BANDS_IN_A_BLOCK))].any(1).nonzero()[:, 0].tolist() or [
+                0
+            ]
+            self._blocks.append((slice(heard[0], heard[-1] + 1), bands))
 
     def forward(self, waveforms: Tensor) -> Tensor:
         with full_precision(waveforms):
@@ -117,4 +127,5 @@ class MelLevels(nn.Module):
         half = self.fft_size // 2
         centred = F.pad(waveforms, (half, half), "reflect" if waveforms.shape[1] > half else "constant")
         frames = centred.unfold(1, self.fft_size, self.hop) * self.taper
-        return decibels(self.filters.T @ power_spectrum(frames, self.fft_size).mT)
+        power = power_spectrum(frames, self.fft_size).mT
+        return decibels(torch.cat([self.filters[bins, bands].T @ power[:, bins] for bins, bands in self._blocks], 1))

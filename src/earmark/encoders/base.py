@@ -57,7 +57,7 @@ class Photograph(nn.Module):
             size = 2 ** max(math.ceil(math.log2(2.25 * hop)), 7)
             self.levels = MelLevels(rate, size, hop, bands)
             if scale == "linear":
-                self.levels.filters = F.interpolate(torch.eye(size // 2 + 1)[None], bands, mode="area")[0]
+                self.levels.use_filters(F.interpolate(torch.eye(size // 2 + 1)[None], bands, mode="area")[0])
         else:
             self.levels = MelLevels(rate, rate * 64 // 1000, rate // 100, 128, slaney=True)
 

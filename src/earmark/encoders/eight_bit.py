@@ -77,6 +77,17 @@ class _Block:
         return self._last(torch.cat(both, 3).permute(0, 3, 1, 2))
 
 
+def _halved(maps: Tensor) -> Tensor:
+    """`max_pool2d(maps, 3, 2, 1)`, which is slow for bytes."""
+    cells = maps.permute(0, 2, 3, 1)
+    for _ in range(2):
+        pooled, odd = cells[:, ::2].clone(memory_format=torch.preserve_format), cells[:, 1::2]
+        for beside in (pooled[:, : odd.shape[1]], pooled[:, 1:]):
+            torch.maximum(beside, odd[:, : beside.shape[1]], out=beside)
+        cells = pooled.transpose(1, 2)
+    return cells.contiguous().permute(0, 3, 1, 2)
+
+
 class EightBitResNet:
     """`ImageResNet.pooled`, for pictures like those that `picturing` makes of levels."""
 
@@ -109,7 +120,7 @@ class EightBitResNet:
         with full_precision(pictures):
             grey = pictures[:, 0].contiguous()[..., None].permute(0, 3, 1, 2)
             maps = F.conv2d(grey, *self._stem, self._first.stride, self._first.padding)
-            maps, found = F.max_pool2d(maps, 3, 2, 1).clamp_(0, 255).to(torch.uint8), []
+            maps, found = _halved(maps.clamp_(0, 255).to(torch.uint8)), []
             for number, (blocks, unit) in enumerate(self._stages):
                 for block in blocks:
                     maps = block(maps)

@@ -51,9 +51,9 @@ def on_ray(
             num_gpus=on_gpus / jobs,
             max_retries=TRIES - 1,
             max_calls=0,  # or Ray would start a new worker for each task on a GPU
-            runtime_env={"env_vars": {key: value for key, value in os.environ.items() if key.startswith(_SETTINGS)}},
         )(_on_worker)
-        given = ray.put(packed(job)), "cuda" if on_gpus else "cpu", threads, os.getcwd()
+        settings = {key: value for key, value in os.environ.items() if key.startswith(_SETTINGS)}
+        given = ray.put(packed(job)), "cuda" if on_gpus else "cpu", threads, os.getcwd(), settings
         waiting, most = enumerate(items), _AHEAD * int(sum(node["CPU"] for node in nodes)) // threads
         busy: dict[Any, int] = {}
         while busy := busy | {task.remote(item, *given): at for at, item in islice(waiting, most - len(busy))}:
@@ -67,7 +67,8 @@ def on_ray(
             yield busy.pop(done), result
 
 
-def _on_worker(item: Any, job: bytes, device: str, threads: int, folder: str) -> Any:
+def _on_worker(item: Any, job: bytes, device: str, threads: int, folder: str, settings: dict[str, str]) -> Any:
+    os.environ.update(settings)
     start_worker(threads)
     with contextlib.suppress(OSError):  # only relative paths need it
         os.chdir(folder)
