@@ -113,7 +113,7 @@ def picture(data, scratch):
     names = sorted({each.label for each in (*true, *found)})
     with drawing(9, 3.2) as (axes, drawn):
         levels = axes.specgram(samples + 1e-9, 256, Fs=24_000, noverlap=192, cmap="gray_r")[3]
-        levels.set_clim(*np.quantile(levels.get_array(), [0.5, 0.999]))
+        levels.set_clim(*np.quantile(np.asarray(levels.get_array()), [0.5, 0.999]))
         for row, name in enumerate(names):
             for spans, height, colour in [(true, -1100, "0.6"), (found, -1600, f"C{row}")]:
                 own = [(span.start, span.end - span.start) for span in spans if span.label == name]
