@@ -1,4 +1,4 @@
-"""The ResNet in 8-bit integers, which an x86 processor runs twice as fast as bfloat16 and four times float32.
+"""The ResNet in 8-bit integers, which an x86 processor runs over twice as fast as any floats.
 
 Each layer's range is taken from made-up pictures, so it is the same for all users and models.
 """
@@ -52,6 +52,7 @@ class _Layer:
 
 def _unit(*heard: Tensor) -> Tensor:
     """The value of one step in each channel. One that is quiet in the made-up pictures may not be in others."""
+    # The headroom also keeps sums of pairs within 16 bits, as a processor without VNNI needs.
     peaks = torch.stack([maps.amax((0, 2, 3)) for maps in heard]).amax(0)
     return _HEADROOM * peaks.clamp_min(peaks.mean() + 1e-6) / 255
 

@@ -28,19 +28,17 @@ class Embedded:
 
     def __init__(self, embedder: Embedder, windowed: WindowedCorpus, device: torch.device, precision: str) -> None:
         self.embedder, self.windowed = embedder, windowed
-        self._device, self._batch = (
-            device,
-            windows_at_once("frozen", windowed.window / windowed.rate, device.type == "cuda"),
-        )
+        self._device = device
+        self._batch = windows_at_once("frozen", windowed.window / windowed.rate, device.type == "cuda")
         self._stored = StoredEmbeddings(embedder, windowed.window, windowed.padding, device, precision)
         sizes = [embedder.only([at]).part_sizes(windowed.window) for at in range(len(embedder.configs))]
         self.encoder_of_part = [number for number, own in enumerate(sizes) for _ in own]
         every = np.arange(len(windowed.owners))
         drawn = np.sort(torch.randperm(len(every))[:_SAMPLE].numpy())
-        sample = torch.cat(list(self._in_chunks(drawn))).float()
+        sample = torch.cat(list(self._of_windows(drawn)))
         self.raw = sample.split([size for own in sizes for size in own], 1)
         self.projection = Projection([Whitening().fit(part) for part in self.raw])
-        chunks = [sample] if len(drawn) == len(every) else self._in_chunks(every)
+        chunks = [sample] if len(drawn) == len(every) else self._of_windows(every)
         self.features = torch.cat([self.projection(chunk) for chunk in chunks])
 
     @property
@@ -60,10 +58,8 @@ class Embedded:
             whitening.share = share.clone()
         self.features = torch.cat([parts[at] * shares[at] for at in kept], 1)
         self.projection = Projection([self.projection.whitenings[at] for at in kept])
-        self.embedder, self._stored.encoders = (
-            self.embedder.only(encoders),
-            [self._stored.encoders[at] for at in encoders],
-        )
+        self.embedder = self.embedder.only(encoders)
+        self._stored.encoders = [self._stored.encoders[at] for at in encoders]
         self.encoder_of_part = [encoders.index(self.encoder_of_part[at]) for at in kept]
 
     def front_end(self) -> FrontEnd:
@@ -75,7 +71,7 @@ class Embedded:
         raw = torch.cat(list(self._in_batches(keys, sounds.__getitem__)))
         return self.projection(raw.to(self.projection.whitenings[0].mean.device))
 
-    def _in_chunks(self, windows: Array) -> Iterator[Tensor]:
+    def _of_windows(self, windows: Array) -> Iterator[Tensor]:
         keys = list(map(self.windowed.window_key, windows))
         batches = self._in_batches(keys, lambda places: self.windowed.waveforms(windows[places].tolist()))
         return track(batches, "Embedding", -(-len(keys) // self._batch))
