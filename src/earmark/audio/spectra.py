@@ -111,9 +111,8 @@ class MelLevels(nn.Module):
         self.register_buffer("filters", filters, persistent=False)
         self._blocks = []
         for first in range(0, filters.shape[1], _BANDS_IN_A_BLOCK):
-            heard = filters[:, (bands := slice(first, first + _BANDS_IN_A_BLOCK))].any(1).nonzero()[:, 0].tolist() or [
-                0
-            ]
+            bands = slice(first, first + _BANDS_IN_A_BLOCK)
+            heard = filters[:, bands].any(1).nonzero()[:, 0].tolist() or [0]
             self._blocks.append((slice(heard[0], heard[-1] + 1), bands))
 
     def forward(self, waveforms: Tensor) -> Tensor:

@@ -122,7 +122,7 @@ class Clap(_Library):
         bands, self.fused = self.model.config.num_mel_bins, self.model.config.enable_fusion
         scale = {"norm": None, "mel_scale": "htk"} if self.fused else {"norm": "slaney", "mel_scale": "slaney"}
         self.levels = MelLevels(rate, 1024, 480, bands)
-        self.levels.filters = torch.tensor(mel_filter_bank(513, bands, 50, 14_000, rate, **scale), dtype=torch.float32)
+        self.levels.use_filters(torch.tensor(mel_filter_bank(513, bands, 50, 14_000, rate, **scale)).float())
 
     def kept(self, model: Any) -> Any:
         return model.audio_model
