@@ -15,6 +15,7 @@ from earmark.encoders.image_resnet import ImageResNet
 from earmark.encoders.kinds import Encoder
 from earmark.encoders.library import Ast, Clap, Image, Wav2Vec2
 from earmark.encoders.measures import PeakNet, PitchNet, RhythmNet
+from earmark.encoders.ripple import RippleNet
 from earmark.encoders.trained import Trained
 from earmark.encoders.whisper import Whisper
 from earmark.hardware import full_precision
@@ -25,6 +26,7 @@ _FAMILIES: dict[str, type[EncoderNet]] = {
     "audio-spectrogram-transformer": Ast,
     "clap": Clap,
     "rhythm": RhythmNet,
+    "ripple": RippleNet,
     "pitch": PitchNet,
     "peak": PeakNet,
     "file": External,

@@ -76,6 +76,10 @@ class Rhythm(Encoder, name="rhythm"):
     """The modulation spectrum of sixteen bands' envelopes, from 1 to 1,000 Hz."""
 
 
+class Ripple(Encoder, name="ripple"):
+    """How the log-mel ripples across its bands and in time: harmonics, sweeps, beats and grain."""
+
+
 class Pitch(Encoder, name="pitch"):
     """The spectrum of the whole window, from 2 Hz to Nyquist."""
 

@@ -1,4 +1,4 @@
-"""A network's own embedding, and two fixed measures, as the ground over which the labels then spread."""
+"""A network's own embedding, and three fixed measures, as the ground over which the labels then spread."""
 
 import torch
 from torch import nn
@@ -19,8 +19,9 @@ from earmark.model.base import Model
 
 
 class Propagated(Gradient, Spreading, name="gradient-then-propagation"):
-    """The method trains its network. Labels then spread over its embedding, with rhythm and pitch beside it."""
+    """The method trains its network. Labels then spread over its embedding, with three fixed measures."""
 
+    ripple: float = setting(1.5, "the say of the log-mel's ripples, where the network has 1", ge=0, le=100)
     rhythm: float = setting(0.6, "the modulation spectrum's say, where the network has 1", ge=0, le=100)
     pitch: float = setting(0.2, "the whole spectrum's say, where the network has 1", ge=0, le=100)
 
@@ -30,7 +31,8 @@ class Propagated(Gradient, Spreading, name="gradient-then-propagation"):
             raise EarmarkError(f"The learner {self.name} needs one label a clip, one network, and no encoder.")
         first, windowed = self.classifier(corpus, training)
         assert recipe.network
-        says = {name: say for name, say in {"trained": 1, "rhythm": self.rhythm, "pitch": self.pitch}.items() if say}
+        offered = {"trained": 1, "ripple": self.ripple, "rhythm": self.rhythm, "pitch": self.pitch}
+        says = {name: say for name, say in offered.items() if say}
         configs: list[Config] = [{"model_type": name} for name in says]
         configs[0] |= first.front_spec | {"network": recipe.network.spec()}
         trained = Trained(configs[0], windowed.rate, nn.Sequential(first.front_end, first.network.body))
