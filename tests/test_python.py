@@ -1,6 +1,8 @@
 """The library in a notebook: other kinds of data, encoders of one's own, scikit-learn, and the cache."""
 
 import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas
@@ -179,8 +181,15 @@ def test_an_attack_on_encoders_is_in_decibels(corpus, held_out, encoder):
 def test_the_library_leaves_the_process_alone(corpus, monkeypatch):
     monkeypatch.setattr("ctypes.CDLL", None)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", False)
     seen = []
     earmark.train(
         corpus, recipe="scratch", settings=TINY, callback=lambda _: seen.append(torch.backends.cudnn.allow_tf32)
     )
     assert seen == [False] * 3 and not torch.backends.cudnn.deterministic
+
+
+def test_embed_works_as_a_programs_first_call(corpus):
+    code = "import earmark, sys; print(earmark.embed(sys.argv[1], encoder='ripple').shape)"
+    done = subprocess.run([sys.executable, "-c", code, corpus / "low" / "low0.wav"], capture_output=True, text=True)
+    assert done.stdout.strip() == "(1, 336)", done.stderr

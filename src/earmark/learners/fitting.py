@@ -35,7 +35,8 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     before = cudnn.benchmark, cudnn.deterministic
     with torch.random.fork_rng([device] if device.type == "cuda" else []):
         torch.manual_seed(seed)
-        cudnn.benchmark, cudnn.deterministic = False, True  # `cudnn.flags` would reset all the others, TF32 too
+        if device.type == "cuda":
+            cudnn.benchmark, cudnn.deterministic = False, True  # `cudnn.flags` would reset all the others, TF32 too
         try:
             yield
         finally:

@@ -15,6 +15,7 @@ from earmark.components import Component, Settings
 from earmark.data.clips import Corpus, classes_of
 from earmark.errors import EarmarkError, unknown
 from earmark.files import PathLike, read_toml
+from earmark.learners import fitting  # noqa: F401  (it registers the learners that recipes name)
 from earmark.learners.base import Learner
 from earmark.learners.recipe import Recipe
 from earmark.methods import Method
