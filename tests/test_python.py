@@ -22,6 +22,7 @@ from earmark import EarmarkError
 from earmark.audio.resampling import Resampler
 from earmark.encoders import Embedder, from_module
 from earmark.evaluation.robustness import _FromLevels
+from earmark.learners import fitting
 
 MEASURES = {"encoder": ["rhythm", "pitch"]}
 
@@ -187,6 +188,16 @@ def test_the_library_leaves_the_process_alone(corpus, monkeypatch):
         corpus, recipe="scratch", settings=TINY, callback=lambda _: seen.append(torch.backends.cudnn.allow_tf32)
     )
     assert seen == [False] * 3 and not torch.backends.cudnn.deterministic
+
+
+def test_runs_that_overlap_restore_cudnn_when_the_last_ends(monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", False)
+    first, second = (fitting.seeded(seed, torch.device("cpu")) for seed in (0, 1))
+    first.__enter__()
+    with second:
+        first.__exit__(None, None, None)
+        assert torch.backends.cudnn.deterministic
+    assert not torch.backends.cudnn.deterministic
 
 
 def test_embed_works_as_a_programs_first_call(corpus):

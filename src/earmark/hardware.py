@@ -2,6 +2,9 @@
 
 import functools
 import platform
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal, get_args
 
 import torch
@@ -10,6 +13,8 @@ from earmark.errors import EarmarkError, unknown
 from earmark.progress import log
 
 Precision = Literal["auto", "float32", "bfloat16"]
+_cudnn_lock = threading.Lock()
+_cudnn_found: list[tuple[bool, bool]] = []
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -67,6 +72,20 @@ def autocast(device: torch.device, precision: str) -> torch.autocast:
 
 def full_precision(x: torch.Tensor) -> torch.autocast:
     return torch.autocast(x.device.type, enabled=False)
+
+
+@contextmanager
+def repeatable_cudnn() -> Iterator[None]:
+    """The flags are the whole process's. Runs on threads may end in any order, and the last restores the first's."""
+    cudnn = torch.backends.cudnn
+    with _cudnn_lock:
+        _cudnn_found.append((cudnn.benchmark, cudnn.deterministic))
+        cudnn.benchmark, cudnn.deterministic = False, True  # `cudnn.flags` would reset all the others, TF32 too
+    try:
+        yield
+    finally:
+        with _cudnn_lock:
+            cudnn.benchmark, cudnn.deterministic = _cudnn_found.pop()
 
 
 def describe_machine(device: torch.device) -> str:

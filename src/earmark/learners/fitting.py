@@ -10,6 +10,7 @@ import torch
 from earmark.data.clips import Corpus
 from earmark.data.files import forget_samples
 from earmark.errors import EarmarkError
+from earmark.hardware import repeatable_cudnn
 from earmark.learners.base import Learner, Training
 from earmark.learners.frames import estimate
 from earmark.learners.frames.learner import SelfTraining
@@ -31,16 +32,9 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Make a run repeatable, and leave the caller's random state and cuDNN's settings as they were."""
     if not 0 <= seed < 2**63:
         raise EarmarkError(f"The seed must be 0 or more, and under 2**63, not {seed}.")
-    cudnn = torch.backends.cudnn
-    before = cudnn.benchmark, cudnn.deterministic
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with torch.random.fork_rng([device] if device.type == "cuda" else []), repeatable_cudnn():
         torch.manual_seed(seed)
-        if device.type == "cuda":
-            cudnn.benchmark, cudnn.deterministic = False, True  # `cudnn.flags` would reset all the others, TF32 too
-        try:
-            yield
-        finally:
-            cudnn.benchmark, cudnn.deterministic = before
+        yield
 
 
 def fit(corpus: Corpus, training: Training) -> Model:
