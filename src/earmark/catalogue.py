@@ -8,7 +8,7 @@ from earmark.audio.features import Features
 from earmark.augmentations import Augmentation, Pool
 from earmark.components import Component, Settings
 from earmark.encoders import Encoder
-from earmark.learners.fitting import Learner
+from earmark.learners.base import Learner
 from earmark.learners.recipe import Recipe
 from earmark.learners.recipe_files import BUILT_IN
 from earmark.methods import Method

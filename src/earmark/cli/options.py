@@ -44,6 +44,8 @@ def thresholds(given: list[str] | None) -> dict[str | None, float]:
 
 
 def parsed(settings: list[str] | None) -> dict[str, Any]:
-    from earmark.learners.recipe_files import parse_setting
+    if not settings:
+        return {}
+    from earmark.learners.recipe_files import parse_setting  # this imports every learner
 
-    return dict(map(parse_setting, settings or []))
+    return dict(map(parse_setting, settings))

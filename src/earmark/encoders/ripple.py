@@ -13,7 +13,8 @@ from earmark.hardware import full_precision
 _FRAME_RATE, _BANDS, _COMPRESSION = 100, 64, 0.15
 _PER_BAND = (0, 0.03, 0.06, 0.12, 0.24, 0.42)  # cycles
 _PER_FRAME = (0, 0.01, 0.02, 0.04, 0.08, 0.16, 0.32)
-_BANDWIDTH, _REACH, _STRIDE = 0.35, 80, 4
+_BANDWIDTH, _BANDS_APART = 0.35, 4
+_REACH, _STRIDE = 80, 4  # frames
 
 
 def _gabor(offsets: Tensor, frequencies: tuple[float, ...], narrowest: float) -> Tensor:
@@ -35,7 +36,7 @@ class RippleNet(EncoderNet):
         super().__init__(config, rate)
         hop = max(rate // _FRAME_RATE, 2)
         self.mel = MelLevels(rate, max(2 ** (3 * hop - 1).bit_length(), 2 * _BANDS), hop, _BANDS)
-        places = torch.arange(_STRIDE / 2 - 0.5, _BANDS, _STRIDE)
+        places = torch.arange(_BANDS_APART / 2 - 0.5, _BANDS, _BANDS_APART)
         across = _gabor(torch.arange(_BANDS) - places[:, None], _PER_BAND, 0.015)
         along = _gabor(torch.arange(-_REACH, _REACH + 1)[None], _PER_FRAME, 0.005)
         self.across = nn.Buffer(across.flatten(0, 2), persistent=False)
