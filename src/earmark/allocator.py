@@ -10,4 +10,4 @@ def keep_freed_memory() -> None:
         trim_threshold, mmap_threshold = -1, -3
         libc = ctypes.CDLL(None)
         libc.mallopt(mmap_threshold, 2**30)
-        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(trim_threshold, -1)  # never trim: the highest threshold is 2 GB, and a large step frees more
