@@ -6,7 +6,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 endif
 # The release that is tested. The package itself accepts 2.11 and later: make test TORCH=torch
-TORCH ?= torch==2.13.0
+TORCH ?= torch==2.16.0
 
 .PHONY: demo test benchmark
 
@@ -19,7 +19,7 @@ test: .venv/installed-dev
 	"$(BIN)/mypy"
 	"$(BIN)/pytest" -n 2
 
-benchmark: .venv/installed-dev
+benchmark: .venv/installed-peers
 	"$(BIN)/python" -m benchmarks
 
 .venv/installed: pyproject.toml
@@ -30,4 +30,9 @@ benchmark: .venv/installed-dev
 
 .venv/installed-dev: .venv/installed
 	"$(BIN)/python" -m pip install --quiet --editable ".[dev]"
+	echo done > $@
+
+# audiomentations works with today's soxr and librosa, but its declared bounds would replace them with old ones.
+.venv/installed-peers: .venv/installed-dev
+	"$(BIN)/python" -m pip install --quiet --no-deps audiomentations numpy-audio-limiter numpy-minmax numpy-rms python-stretch
 	echo done > $@

@@ -39,6 +39,12 @@ def test_predicting_imports_no_slow_library(corpus, encoder, tmp_path):
     assert not imported & {"transformers", "sklearn", "matplotlib", "torch._dynamo", "huggingface_hub"}
 
 
+def test_a_command_that_loaded_triton_prints_nothing_at_exit():
+    pytest.importorskip("triton")
+    program = [sys.executable, "-c", "import triton, earmark.cli; earmark.cli.main()", "--version"]
+    assert subprocess.run(program, capture_output=True, text=True, check=True).stderr == ""
+
+
 def test_the_version_is_the_installed_one(command):
     code, said = command("--version")
     assert (code, said.out) == (0, f"earmark {importlib.metadata.version('earmark')}\n")

@@ -149,7 +149,7 @@ def test_the_logistic_head_matches_scikit_learn():
     rows = torch.randn(300, 6, generator=seeded())
     truth = (rows @ torch.arange(6.0) + 3 * torch.randn(300, generator=seeded(1)) > 1).float()[:, None]
     ours = fit_head([Evidence([rows[None]], torch.arange(300), truth / 300, (1 - truth) / 300)], [1.0], 0.01)[:, 0]
-    theirs = LogisticRegression(C=1 / 3, fit_intercept=False).fit(np.c_[rows, np.full(300, 2)], truth[:, 0]).coef_[0]
+    theirs = LogisticRegression(alpha=3, fit_intercept=False).fit(np.c_[rows, np.full(300, 2)], truth[:, 0]).coef_[0]
     np.testing.assert_allclose(ours, theirs * [1, 1, 1, 1, 1, 1, 2], atol=5e-3)
 
 

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from earmark.studies.study import study as study
     from earmark.studies.tune import tune as tune
 
-__version__ = "0.4.1"
+__version__ = "0.5.0"
 _HOMES = {
     "EarmarkError": "errors",
     "augment": "augmentations.gallery",

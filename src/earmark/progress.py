@@ -5,17 +5,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TypeVar
+from typing import Any
 
 from earmark.errors import EarmarkError
 
-T = TypeVar("T")
 log = logging.getLogger("earmark")
 Display = Callable[[Iterable[Any], str, int], Iterable[Any]]
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
-def track(items: Iterable[T], what: str, total: int) -> Iterator[T]:
+def track[T](items: Iterable[T], what: str, total: int) -> Iterator[T]:
     """Pass `items` through the progress display, if one is set."""
     show = _display.get()
     yield from show(items, what, total) if show else items

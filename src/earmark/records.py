@@ -4,11 +4,10 @@ import dataclasses
 from collections.abc import Iterable, Mapping
 from html import escape
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from earmark.errors import EarmarkError
 
-T = TypeVar("T")
 _MOST_SHOWN = 40
 
 
@@ -32,7 +31,7 @@ class Tabular:
         return "<table>" + "".join(f"<tr>{''.join(cells)}</tr>" for cells in lines) + "</table>"
 
 
-class Records(Tabular, list[T]):
+class Records[T](Tabular, list[T]):
     """A list of dataclasses. A field that is a dictionary gives a column for each key."""
 
     def table_rows(self) -> Iterable[Mapping[str, Any]]:

@@ -25,6 +25,5 @@ def audible(samples: Samples, rate: int, speed: float) -> bytes:
     played_rate = min(max(round(rate * speed), _PLAYED_RATES[0]), _PLAYED_RATES[1])
     kept = samples[: int(_MOST_PLAYED * rate * speed / played_rate)]
     played = np.concatenate(list(convert("the sound", [kept], round(rate * speed), played_rate)))
-    return wav_bytes(
-        played * np.float32(min(0.1 / max(played.std(), 1e-7), 0.95 / max(abs(played).max(), 1e-7))), played_rate
-    )
+    spread, peak = max(float(played.std()), 1e-7), max(float(abs(played).max()), 1e-7)
+    return wav_bytes(played * np.float32(min(0.1 / spread, 0.95 / peak)), played_rate)

@@ -87,7 +87,7 @@ def _loudest(sound: Sound) -> Sound:
 def _picture(levels: Tensor, sound: Sound) -> bytes:
     with drawing(4.4, 2) as (axes, picture):
         extent = sound.clip.start, sound.clip.start + sound.seconds, 0, _BANDS
-        axes.imshow(levels, vmin=-80, vmax=0, cmap="magma", origin="lower", aspect="auto", extent=extent)
+        axes.imshow(levels.numpy(), vmin=-80, vmax=0, cmap="magma", origin="lower", aspect="auto", extent=extent)
         rows = range(_BANDS // 6, _BANDS + 1, _BANDS // 6)
         axes.set_yticks(rows, [f"{hertz / 1000:.3g}" for hertz in mel_edges(sound.rate, _BANDS)[list(rows)].tolist()])
         axes.set(xlabel="seconds", ylabel="kHz")

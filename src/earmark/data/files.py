@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from earmark.files import file_digest, fingerprint
 from earmark.progress import track
 from earmark.store import Store
 
-T = TypeVar("T")
 CHUNK, _CHUNKS_A_PASS = 2**21, 32
 _HELD_BYTES = 2**29
 _RUN_IN_SECONDS = 0.1  # for the resampler to settle
@@ -151,7 +149,7 @@ def _examined(path: Path, facts: Facts) -> AudioFile:
     return learnt[0]
 
 
-def each_file(corpus: Corpus, job: Callable[[Path], T], what: str) -> Iterator[tuple[Path, T]]:
+def each_file[T](corpus: Corpus, job: Callable[[Path], T], what: str) -> Iterator[tuple[Path, T]]:
     """Run `job` on every file in parallel. Bad files are named and left out, of the result and of `corpus`."""
 
     def attempt(path: Path) -> T | AudioError:

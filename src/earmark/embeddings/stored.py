@@ -5,7 +5,7 @@ Outputs are rounded whether or not they come from the store, so a result never d
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -20,13 +20,12 @@ from earmark.hardware import autocast, uses_bfloat16
 from earmark.networks.base import for_prediction, weights_digest
 from earmark.store import Array, Store, packed
 
-M = TypeVar("M", bound=nn.Module)
 Waveforms = Callable[[list[int]], Tensor]
 """Gives windows by their places among some keys."""
 _VERSION = 4  # raise it whenever an encoder's output changes
 
 
-def quickened(module: M, device: torch.device, precision: str, picturing: Picturing = from_the_peak) -> M:
+def quickened[M: nn.Module](module: M, device: torch.device, precision: str, picturing: Picturing = from_the_peak) -> M:
     quick = for_prediction(module, device)
     if uses_eight_bits(device, precision):
         for net in quick.modules():
@@ -45,7 +44,7 @@ def short_floats(values: Tensor) -> Array:
     return ((bits + 8) & 0xFFF0).view(np.float16)
 
 
-class Stored(Generic[M]):
+class Stored[M: nn.Module]:
     """`about` is whatever else bears on the module's outputs. A window with a blank key is not kept."""
 
     def __init__(self, module: M, about: object, device: torch.device, precision: str) -> None:

@@ -35,7 +35,8 @@ def export(model: Model | PathLike, out: PathLike, *, overwrite: bool = False) -
     if out.suffix.lower() != ".onnx":
         raise EarmarkError(f"The exported file's name must end in .onnx: {out}.")
     check_output(out, overwrite=overwrite)
-    model = for_prediction(opened(model), torch.device("cpu")).to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    model = for_prediction(opened(model), torch.device("cpu")).to(memory_format=torch.contiguous_format)
+    assert isinstance(model, Classifier | Detector)
     example = np.random.default_rng(0).normal(size=(2, model.window * 5 // 2)).astype(np.float32)
     example *= np.sin(np.arange(example.shape[1], dtype=np.float32) * 5 / model.window)
     notes = {"classes": json.dumps(model.classes), "sample_rate": model.rate, "window": model.window}
@@ -52,10 +53,9 @@ def export(model: Model | PathLike, out: PathLike, *, overwrite: bool = False) -
     return out
 
 
-def _expected(model: Model, example: Samples) -> list[Samples]:
+def _expected(model: Classifier | Detector, example: Samples) -> list[Samples]:
     sounds = (Stream([row]) for row in example)
     if isinstance(model, Detector):
         return [np.concatenate(list(chunks)) for chunks in FrameScorer(model, "cpu").scores(sounds)]
-    assert isinstance(model, Classifier)
     verdicts = ClipScorer(model, "cpu").clips(sounds)
     return [found.scores for found in verdicts if isinstance(found, Verdict)]

@@ -1,5 +1,7 @@
 """The windowing and pooling of prediction as tensor operations, for sounds of any length, so that they export."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -18,7 +20,7 @@ class WholeClips(nn.Module):
 
     def forward(self, waveform: Tensor) -> Tensor:
         (clips, size), window = waveform.shape, self.model.window
-        count = torch.sym_max((size - clip_slack(window) + window - 1) // window, 1)
+        count = cast(int, torch.sym_max((size - clip_slack(window) + window - 1) // window, 1))
         windows = _windows(waveform, _starts(count, window, size, window), self.model.hearing)
         owners = torch.arange(clips * count) // count
         probabilities, familiar = self.model.judged(
@@ -34,13 +36,14 @@ class WholeRecordings(nn.Module):
 
     def forward(self, waveform: Tensor) -> Tensor:
         (clips, size), grid = waveform.shape, self.model.hearing
-        count = (torch.sym_max(size, grid.window) - grid.window + grid.hop - 1) // grid.hop + 1
+        last = cast(int, torch.sym_max(size, grid.window)) - grid.window
+        count = (last + grid.hop - 1) // grid.hop + 1
         starts = _starts(count, grid.hop, size, grid.window)
         scores = self.model(_windows(waveform, starts, grid)).reshape(
             clips, count * grid.frames, len(self.model.classes)
         )
         firsts = (starts + grid.step // 2) // grid.step
-        last, length = torch.sym_max(size, grid.window) - grid.window, torch.sym_min(size, grid.window)
+        length = torch.sym_min(size, grid.window)
         frames = torch.arange((last + grid.step // 2) // grid.step + (length + grid.step - 1) // grid.step)
         which = ((frames - grid.margin).clamp_min(0) // (grid.hop // grid.step)).minimum(torch.full((), count - 1))
         return scores[:, which * grid.frames + frames - firsts[which]]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from itertools import chain, groupby, islice
-from typing import Any, Generic, TypeVar
+from itertools import batched, chain, groupby, islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,9 +24,6 @@ from earmark.model.base import Model
 from earmark.model.storage import load
 from earmark.networks.base import for_prediction
 
-M = TypeVar("M", bound=Model)
-R = TypeVar("R")
-T = TypeVar("T")
 SURE = 0.5
 _SOUNDS_AHEAD, _WINDOWS_AHEAD = 16, 4
 
@@ -57,7 +54,7 @@ def check_threshold(threshold: float) -> float:
     return threshold
 
 
-class Runner(Generic[M]):
+class Runner[M: Model]:
     """A model made ready on one device. `live` gives each result as soon as it can.
 
     Under the precision `auto`, what a frozen encoder makes of each window is `stored`.
@@ -78,7 +75,7 @@ class Runner(Generic[M]):
         rows = [filled(window.samples(), hearing.window, hearing.padding) for window in chosen]
         return torch.from_numpy(np.stack(rows)).to(self.device)
 
-    def run(
+    def run[R](
         self, sounds: Iterable[Iterator[Window]], job: Callable[[list[Window]], Sequence[R]]
     ) -> Iterator[Iterator[tuple[Window, R]]]:
         """Each sound's windows with their results. A bad sound raises `AudioError` from its own iterator only."""
@@ -89,17 +86,17 @@ class Runner(Generic[M]):
         for _, items in groupby(self._in_batches(numbered, job), key=lambda item: item[0]):
             yield (_raised(result) for _, result in items)
 
-    def _in_batches(
+    def _in_batches[R](
         self, items: Iterator[tuple[int, Window | AudioError]], job: Callable[[list[Window]], Sequence[R]]
     ) -> Iterator[tuple[int, tuple[Window, R] | AudioError]]:
-        def done(batch: list[tuple[int, Window | AudioError]]) -> list[tuple[int, tuple[Window, R] | AudioError]]:
+        def done(batch: Sequence[tuple[int, Window | AudioError]]) -> list[tuple[int, tuple[Window, R] | AudioError]]:
             good = [each for _, each in batch if isinstance(each, Window)]
             with torch.no_grad():
                 results = iter(job(good) if good else [])
             return [(number, each if isinstance(each, AudioError) else (each, next(results))) for number, each in batch]
 
         size = 1 if self._live else self.model.batch_size
-        batches = iter(lambda: list(islice(items, size)), [])
+        batches = batched(items, size)
         with self.stored or nullcontext():
             for batch in map(done, batches) if self._live else in_threads(done, batches, self.device):
                 yield from batch
@@ -112,17 +109,17 @@ def _guarded(windows: Iterator[Window]) -> Iterator[Window | AudioError]:
         yield problem
 
 
-def _raised(item: T | AudioError) -> T:
+def _raised[T](item: T | AudioError) -> T:
     if isinstance(item, AudioError):
         raise item
     return item
 
 
-def _first_few(sound: Iterator[T]) -> list[T]:
+def _first_few[T](sound: Iterator[T]) -> list[T]:
     return list(islice(sound, _WINDOWS_AHEAD))
 
 
-def _read_ahead(sounds: Iterator[Iterator[T]]) -> Iterator[Iterator[T]]:
+def _read_ahead[T](sounds: Iterator[Iterator[T]]) -> Iterator[Iterator[T]]:
     """Decode the first windows of the coming sounds in other threads."""
     waiting: deque[tuple[Future[list[T]], Iterator[T]]] = deque()
     with ThreadPoolExecutor(min(torch.get_num_threads(), 8)) as pool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 import torch
@@ -78,7 +78,7 @@ class ClipScorer(Runner[Classifier]):
             try:
                 verdicts = (verdict for _, verdict in windows)
                 whole = next(verdicts)
-                while more := list(islice(verdicts, _WINDOWS_HELD)):
+                for more in batched(verdicts, _WINDOWS_HELD):
                     whole = self._pooled([whole, *more])
                 yield whole
             except AudioError as problem:
@@ -151,7 +151,7 @@ class FrameScorer(Runner[Detector]):
         """Each class's highest score in each sound."""
         for chunks in self.scores(sounds):
             try:
-                yield np.max([chunk.max(0) for chunk in chunks if len(chunk)], 0)
+                yield np.stack([chunk.max(0) for chunk in chunks if len(chunk)]).max(0)
             except AudioError as problem:
                 yield problem
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,6 @@ from earmark.inference.scoring import FrameScorer, Scorer, Sounds, Verdict
 from earmark.model.base import Model
 from earmark.tasks.events import Span, events_in, frame_times
 
-T = TypeVar("T")
 Thresholds = float | Mapping[str | None, float] | Mapping[str, float]
 """One for all classes, or some by class. The key None stands for the other classes."""
 OnScores = Callable[[NDArray[np.float64], NDArray[Any]], None]
@@ -106,7 +105,7 @@ def _reported(chunks: Iterable[Samples], step: float, search: Search) -> Iterato
         yield chunk
 
 
-def _until_broken(items: Iterable[T], search: Search) -> Iterator[T]:
+def _until_broken[T](items: Iterable[T], search: Search) -> Iterator[T]:
     try:
         yield from items
     except AudioError as problem:

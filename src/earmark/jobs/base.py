@@ -4,15 +4,13 @@ import functools
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from earmark.allocator import keep_freed_memory
 
-T = TypeVar("T")
-R = TypeVar("R")
-Job = Callable[[T, str], R]
+type Job[T, R] = Callable[[T, str], R]
 """Is given an item and a device. Each worker gets one copy, so a job may keep what it has made ready."""
 TRIES = 4
 

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from earmark.errors import EarmarkError, needs_extra, unknown
-from earmark.jobs.base import TRIES, Job, Lost, R, T, packed, start_worker, unpacked
+from earmark.jobs.base import TRIES, Job, Lost, packed, start_worker, unpacked
 
 _SETTINGS = ("EARMARK_", "HF_HOME", "HF_HUB_", "HF_ENDPOINT")  # but no token, which other users of Ray could read
 _AHEAD = 4  # tasks that are sent for each one that can run
@@ -30,7 +30,7 @@ def connected(address: str) -> Iterator[None]:
         yield
 
 
-def on_ray(
+def on_ray[T, R](
     job: Job[T, R], items: Sequence[T], address: str, device: str, jobs: int, most_threads: int
 ) -> Iterator[tuple[int, R | Lost]]:
     """`jobs` tasks share each GPU, or each node's processors."""

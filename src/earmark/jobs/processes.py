@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 
-from earmark.jobs.base import TRIES, Job, Lost, R, T, packed, start_worker, unpacked
+from earmark.jobs.base import TRIES, Job, Lost, packed, start_worker, unpacked
 
 _held: list[bytes] = []
 
@@ -26,7 +26,7 @@ class Processes(contextlib.AbstractContextManager["Processes"]):
         for each in self._started.values():
             each.shutdown(wait=False, cancel_futures=True)
 
-    def submit(self, slot: int, call: Callable[..., R], *given: Any) -> Future[R]:
+    def submit[R](self, slot: int, call: Callable[..., R], *given: Any) -> Future[R]:
         if slot not in self._started:
             threads = max(torch.get_num_threads() // len(self.devices), 1)
             self._started[slot] = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (threads,))
@@ -36,7 +36,7 @@ class Processes(contextlib.AbstractContextManager["Processes"]):
             (failed := Future[R]()).set_exception(error)
             return failed
 
-    def map(self, job: Job[T, R], items: Sequence[T]) -> Iterator[tuple[int, R | Lost]]:
+    def map[T, R](self, job: Job[T, R], items: Sequence[T]) -> Iterator[tuple[int, R | Lost]]:
         content, told = packed(job), set[int]()
         waiting, tries = deque(range(len(items))), Counter[int]()
         busy: dict[Future[R], tuple[int, int]] = {}

@@ -6,12 +6,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
 
-from earmark.jobs.base import R, T
-
 _MOST_THREADS = 16
 
 
-def in_threads(job: Callable[[T], R], items: Iterable[T], device: torch.device) -> Iterator[R]:
+def in_threads[T, R](job: Callable[[T], R], items: Iterable[T], device: torch.device) -> Iterator[R]:
     """Results in order. This thread goes on making items, a few ahead."""
     usual = torch.get_num_threads()
     if usual == 1 or device.type != "cpu":

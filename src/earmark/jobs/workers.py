@@ -8,7 +8,7 @@ import torch
 
 from earmark.errors import EarmarkError
 from earmark.hardware import pick_device
-from earmark.jobs.base import TRIES, Job, Lost, R, T
+from earmark.jobs.base import TRIES, Job, Lost
 from earmark.jobs.cluster import connected, on_ray
 from earmark.jobs.processes import Processes
 
@@ -46,7 +46,7 @@ class Workers:
         with connected(self.ray) if self.ray else Processes(self._slots) as processes:
             yield replace(self, _processes=processes)
 
-    def map(self, job: Job[T, R], items: Sequence[T], *, most_threads: int = 0) -> Iterator[tuple[int, R | Lost]]:
+    def map[T, R](self, job: Job[T, R], items: Sequence[T], *, most_threads: int = 0) -> Iterator[tuple[int, R | Lost]]:
         """Each item's place and result, as it is finished. An item whose worker dies is started again.
 
         The caller keeps each result as it comes, and leaves those items out to resume.
@@ -61,7 +61,7 @@ class Workers:
             with Processes(self._slots[: len(items)]) as processes:
                 yield from processes.map(job, items)
 
-    def in_order(self, job: Job[T, R], items: Sequence[T]) -> Iterator[R]:
+    def in_order[T, R](self, job: Job[T, R], items: Sequence[T]) -> Iterator[R]:
         """The results of many small items, which on a cluster take a processor each."""
         early, turn = {}, 0
         for at, result in self.map(job, items, most_threads=1):

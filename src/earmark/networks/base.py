@@ -2,7 +2,6 @@
 
 import copy
 import hashlib
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,8 +11,6 @@ from earmark.errors import EarmarkError
 from earmark.hardware import full_precision
 from earmark.networks import winograd
 from earmark.networks.pooling import Pooling
-
-M = TypeVar("M", bound=nn.Module)
 
 
 class Net(nn.Module):
@@ -102,7 +99,7 @@ def weights_digest(module: nn.Module) -> str:
     return digest.hexdigest()
 
 
-def for_prediction(module: M, device: torch.device, without: nn.Module | None = None) -> M:
+def for_prediction[M: nn.Module](module: M, device: torch.device, without: nn.Module | None = None) -> M:
     """A frozen, channels-last copy with each batch-norm merged into its convolution. Other weights are shared."""
     shared = {id(weight): nn.Parameter(weight.data, requires_grad=False) for weight in module.parameters()}
     buffers = {id(buffer): buffer for buffer in module.buffers()}

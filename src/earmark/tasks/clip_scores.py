@@ -33,7 +33,7 @@ def scores(truth: Sequence[str], predicted: Sequence[str], classes: Sequence[str
 
     names = [*classes, *sorted({*truth, *predicted} - set(classes))]
     confusion = confusion_matrix(truth, predicted, labels=names)
-    columns = np.array(precision_recall_fscore_support(truth, predicted, labels=names, zero_division=0))
+    columns = np.array(precision_recall_fscore_support(truth, predicted, labels=names, average=None, zero_division=0))
     precision, recall, f1, _ = columns[:, confusion.sum(0) + confusion.sum(1) > 0].mean(1).tolist()
     per_class = {
         name: {"precision": row[0], "recall": row[1], "f1": row[2], "support": int(row[3])}

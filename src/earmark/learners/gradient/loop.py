@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -22,12 +22,13 @@ from earmark.methods import Method
 from earmark.networks import Net
 from earmark.progress import track
 
-N = TypeVar("N", bound=nn.Module)
 _LOG_POINTS, _MOST_STEPS_UNLOGGED = 50, 100
 _SETTLING_BATCHES = 16
 
 
-def train(new_network: Callable[[], N], classes: int, batches: Batches, training: Training) -> tuple[list[N], History]:
+def train[N: nn.Module](
+    new_network: Callable[[], N], classes: int, batches: Batches, training: Training
+) -> tuple[list[N], History]:
     """Run the recipe's method on new networks, and return those that become the model."""
     recipe = training.recipe
     assert recipe.method and recipe.task
