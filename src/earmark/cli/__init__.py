@@ -51,6 +51,6 @@ def main() -> None:
             raise
         sys.exit("Error: out of memory. Lower batch_size, clip_seconds or memory_mb, or choose a smaller network.")
     finally:
-        # This spares the collection at exit. Triton, which training may load, would print a list of leaks without it.
+        # Freezing spares the collection at exit, but Triton, which training may load, then prints a list of leaks.
         if "triton" not in sys.modules:
             gc.freeze()
